@@ -1,0 +1,306 @@
+"""The one place that knows how numbers are represented.
+
+Algorithms are written with operators and NumPy ufuncs, and ask an `Arithmetic` for everything else.
+`FLOAT64` computes on ordinary arrays. `Multiprecision` computes on object arrays of FLINT balls, used as
+floating-point numbers: only their midpoints count.
+"""
+
+import math
+import operator
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import flint
+import mpmath
+import numpy as np
+from flint import acb, acb_mat, arb, arb_mat
+
+Array: TypeAlias = Any
+"""An array of working numbers, real or complex."""
+Scalar: TypeAlias = Any
+"""One working number."""
+
+_PRECISION_LOCK = threading.RLock()  # FLINT and mpmath each keep one precision for the whole process.
+
+
+class Arithmetic(ABC):
+    """The operations that differ between precisions. Each takes a scalar or an array."""
+
+    bits: int
+    eps: Scalar
+    pi: Scalar
+
+    @property
+    def digits(self) -> float:
+        """Decimal digits carried."""
+        return self.bits * math.log10(2)
+
+    @abstractmethod
+    def active(self) -> Any:
+        """The context in which to compute. Overflow and invalid operations give inf or NaN silently."""
+
+    @abstractmethod
+    def number(self, x: Any) -> Array:
+        """Working numbers from ints, floats, Fractions, mpmath numbers or other working numbers."""
+
+    @abstractmethod
+    def export(self, x: Array) -> Any:
+        """What users get: floats, or mpmath numbers that keep every digit."""
+
+    @abstractmethod
+    def complex(self, real: Array, imag: Array = 0) -> Array:
+        """real + i·imag. With one argument, which may be complex already, only the type changes."""
+
+    @abstractmethod
+    def is_complex(self, x: Array) -> bool:
+        """Whether the type of x is complex."""
+
+    @abstractmethod
+    def real(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def imag(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def conj(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def mid(self, x: Array) -> Array:
+        """Drop ball radii. Iterations need this, and so does any test for equality."""
+
+    @abstractmethod
+    def finite(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def sin_cos_pi(self, x: Array) -> tuple[Array, Array]:
+        """sin(πx) and cos(πx)."""
+
+    @abstractmethod
+    def arcsin(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def erfc(self, x: Array) -> Array: ...
+
+    @abstractmethod
+    def fft(self, x: Array) -> Array:
+        """The discrete Fourier transform of a 1-D array, with NumPy's sign and scale."""
+
+    @abstractmethod
+    def solve(self, a: Array, b: Array) -> Array:
+        """a⁻¹b for stacks of matrices, as `numpy.linalg.solve`."""
+
+    @abstractmethod
+    def eigh(self, a: Array) -> tuple[Array, Array]:
+        """Rising eigenvalues and orthonormal eigenvectors of a real symmetric matrix."""
+
+    def abs(self, x: Array) -> Array:
+        return abs(self.mid(x))
+
+    def log10(self, x: Array) -> Array:
+        """log₁₀|x| in float64, whose range holds it even where it does not hold x."""
+        return np.asarray(np.log(self.abs(x) + self.tiny), dtype=float) / math.log(10)
+
+    def narrow(self, x: Array) -> Array:
+        """x as real numbers if it has no imaginary part, and otherwise as it is."""
+        return self.real(x) if self.is_complex(x) and np.all(self.mid(self.imag(x)) == 0) else x
+
+    @property
+    @abstractmethod
+    def tiny(self) -> Scalar:
+        """A positive number below every magnitude of interest, for guarding a division."""
+
+
+@dataclass(frozen=True)
+class Float64(Arithmetic):
+    """IEEE double precision."""
+
+    bits = 53
+    eps = np.float64(2.0**-52)
+    pi = np.float64(math.pi)
+    tiny = np.float64(1e-307)
+
+    def active(self) -> Any:
+        return np.errstate(all="ignore")
+
+    def number(self, x: Any) -> Array:
+        if type(x) is Fraction:
+            return np.float64(x.numerator / x.denominator)
+        x = np.asarray(x)
+        if x.dtype == object:
+            return self.narrow(x.astype(complex))[()]
+        return x.astype(complex if x.dtype.kind == "c" else float, copy=False)[()]
+
+    def export(self, x: Array) -> Any:
+        x = np.asarray(x)
+        return x if x.ndim else x.item()
+
+    def complex(self, real: Array, imag: Array = 0) -> Array:
+        return real + 1j * imag
+
+    def is_complex(self, x: Array) -> bool:
+        return bool(np.iscomplexobj(x))
+
+    def real(self, x: Array) -> Array:
+        return x.real
+
+    def imag(self, x: Array) -> Array:
+        return x.imag
+
+    def conj(self, x: Array) -> Array:
+        return np.conj(x)
+
+    def mid(self, x: Array) -> Array:
+        return x
+
+    def finite(self, x: Array) -> Array:
+        return np.isfinite(x)
+
+    def sin_cos_pi(self, x: Array) -> tuple[Array, Array]:
+        return np.sin(math.pi * x), np.sin(math.pi * (0.5 - x))  # The cosine is exactly 0 at ½.
+
+    def arcsin(self, x: Array) -> Array:
+        return np.arcsin(x)
+
+    def erfc(self, x: Array) -> Array:
+        from scipy.special import erfc
+
+        return erfc(x)
+
+    def fft(self, x: Array) -> Array:
+        return np.fft.fft(x)
+
+    def solve(self, a: Array, b: Array) -> Array:
+        return np.linalg.solve(a, b)
+
+    def eigh(self, a: Array) -> tuple[Array, Array]:
+        return tuple(np.linalg.eigh(a))
+
+
+def elementwise(function: Callable[..., Any], inputs: int = 1, outputs: int = 1) -> Any:
+    """A ufunc on object arrays."""
+    return np.frompyfunc(function, inputs, outputs)
+
+
+def _to_ball(x: Any) -> Any:
+    if isinstance(x, arb | acb):
+        return x
+    if isinstance(x, Fraction):
+        return (arb(x.numerator) / x.denominator).mid()
+    if isinstance(x, np.generic | np.ndarray):
+        return _to_ball(float(x) if x.dtype.kind == "f" else x.item())
+    if isinstance(x, complex) or hasattr(x, "_mpc_"):
+        return acb(_to_ball(x.real), _to_ball(x.imag))
+    return arb(x) if not hasattr(x, "_mpf_") or mpmath.isfinite(x) else arb(float(x))
+
+
+def _to_mpmath(x: Any) -> Any:
+    if isinstance(x, acb):
+        return mpmath.mp.make_mpc((_to_mpmath(x.real)._mpf_, _to_mpmath(x.imag)._mpf_))
+    if not x.mid().is_finite():
+        return mpmath.mpf(float(x))
+    mantissa, exponent = x.mid().man_exp()
+    return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
+
+
+_ball, _mpmath = elementwise(_to_ball), elementwise(_to_mpmath)
+_real, _imag = (elementwise(operator.attrgetter(name)) for name in ("real", "imag"))
+_mid, _finite, _asin, _erfc = (
+    elementwise(operator.methodcaller(name)) for name in ("mid", "is_finite", "asin", "erfc")
+)
+_sin_cos_pi = elementwise(operator.methodcaller("sin_cos_pi"), outputs=2)
+_complex = elementwise(lambda x, y: acb(x, y) if y else acb(x), inputs=2)
+_conj = elementwise(lambda x: x.conjugate() if isinstance(x, acb) else x)
+
+
+@dataclass(frozen=True)
+class Multiprecision(Arithmetic):
+    """Binary floating point with `bits` of precision and an unbounded exponent."""
+
+    bits: int
+
+    @property
+    def eps(self) -> Scalar:
+        return arb((1, 1 - self.bits))
+
+    @property
+    def pi(self) -> Scalar:
+        return arb.pi().mid()
+
+    @property
+    def tiny(self) -> Scalar:
+        return arb((1, -(2**200)))
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        with _PRECISION_LOCK, flint.ctx.workprec(self.bits), mpmath.workprec(self.bits), FLOAT64.active():
+            yield
+
+    def number(self, x: Any) -> Array:
+        return _ball(np.asarray(x, dtype=object))
+
+    def export(self, x: Array) -> Any:
+        return _mpmath(self.number(x))
+
+    def complex(self, real: Array, imag: Array = 0) -> Array:
+        return _complex(real, imag)
+
+    def is_complex(self, x: Array) -> bool:
+        return acb in set(map(type, np.asarray(x).flat))
+
+    def real(self, x: Array) -> Array:
+        return _real(x)
+
+    def imag(self, x: Array) -> Array:
+        return _imag(x)
+
+    def conj(self, x: Array) -> Array:
+        return _conj(x)
+
+    def mid(self, x: Array) -> Array:
+        return _mid(x)
+
+    def finite(self, x: Array) -> Array:
+        return np.asarray(_finite(x), dtype=bool)
+
+    def sin_cos_pi(self, x: Array) -> tuple[Array, Array]:
+        return tuple(_sin_cos_pi(x))
+
+    def arcsin(self, x: Array) -> Array:
+        return _asin(_mid(x))
+
+    def erfc(self, x: Array) -> Array:
+        return _erfc(_mid(x))
+
+    def fft(self, x: Array) -> Array:
+        return _mid(np.array(acb.dft(list(x)), dtype=object))
+
+    def solve(self, a: Array, b: Array) -> Array:
+        matrix = acb_mat if self.is_complex(a) or self.is_complex(b) else arb_mat
+
+        def one(a: Array, b: Array) -> Array:
+            x = matrix(a.tolist()).solve(matrix(b.tolist()), nonstop=True, algorithm="approx")
+            return np.array(x.tolist(), dtype=object)
+
+        return np.vectorize(one, otypes=[object], signature="(n,n),(n,k)->(n,k)")(_mid(a), _mid(b))
+
+    def eigh(self, a: Array) -> tuple[Array, Array]:
+        values, vectors = mpmath.eigsy(mpmath.matrix(self.export(a).tolist()))
+        return self.number(values.tolist())[:, 0], self.number(vectors.tolist())
+
+
+FLOAT64 = Float64()
+
+
+def with_digits(digits: float | None) -> Arithmetic:
+    """The arithmetic that carries so many decimal digits, or float64 for None."""
+    return FLOAT64 if digits is None else Multiprecision(math.ceil(digits * math.log2(10)))
+
+
+def arithmetic_of(x: Array) -> Arithmetic:
+    """The active arithmetic to which the working numbers x belong."""
+    return Multiprecision(flint.ctx.prec) if np.asarray(x).dtype == object else FLOAT64

@@ -1,0 +1,113 @@
+"""Calling a user's function, however it is written, on working numbers of any precision."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision
+from contour.precision import LimitedPrecision
+from contour.ufuncs import wrap
+
+_Caller = Callable[[Array], Array]
+
+
+class Function:
+    """A user's function of 1-D nodes. Its values have the nodes on their last axis, and NaN where it fails.
+
+    The first call finds out whether it takes arrays or single numbers, and NumPy's or mpmath's.
+    """
+
+    def __init__(self, f: Callable[[Any], Any], name: str = "f") -> None:
+        if not callable(f):
+            raise TypeError(f"{name} must be callable, not {type(f).__name__}")
+        self.f, self.name = f, name
+        self._callers: dict[tuple[bool, bool], _Caller] = {}
+        self._precise = False
+
+    def __call__(self, z: Array, ar: Arithmetic) -> Array:
+        z, kind = ar.mid(z), (ar is FLOAT64, ar.is_complex(z[:1]))
+        if kind in self._callers:
+            return self._values(self._callers[kind](z), ar)
+        failures: list[Exception] = []
+        for caller in self._conventions(ar):
+            try:
+                values = self._values(self._first_call(caller, z), ar)
+            except Exception as failure:  # Whatever f raises may only mean that it expects another type.
+                failures.append(failure)
+                continue
+            if ar is not FLOAT64 and not self._precise:
+                self._check_precision(caller, z[ar.finite(values).reshape(-1, len(z)).all(axis=0)], ar)
+            self._callers[kind] = caller
+            return values
+        if ar is not FLOAT64:
+            with FLOAT64.active():
+                self(FLOAT64.number(z), FLOAT64)  # If this fails too, the fault is not one of precision.
+            raise self._limit(f"accepts only float64 ({failures[0]})")
+        raise failures[1]
+
+    def _conventions(self, ar: Arithmetic) -> list[_Caller]:
+        if ar is FLOAT64:
+            # Python numbers, because math.exp would drop the imaginary part of a NumPy one.
+            return [lambda z: self.f(z.copy()), lambda z: self._each(z.tolist())]
+        return [
+            lambda z: self.f(wrap(z.copy())),
+            lambda z: self._each(ar.export(z)),
+            lambda z: self._each(map(wrap, z)),
+        ]
+
+    def _first_call(self, caller: _Caller, z: Array) -> Array:
+        """One node apart from the rest, which exposes a function that mixes its nodes up or ignores them."""
+        parts = [part for part in (z[:1], z[1:]) if len(part)]
+        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+            values = [np.asarray(caller(part)) for part in parts]
+        if any(v.shape[-1:] != part.shape for v, part in zip(values, parts, strict=True)):
+            raise ValueError(f"{self.name} must return one value for each node, along its last axis")
+        if len(values) > 1 and values[0].shape[:-1] != values[1].shape[:-1]:  # The lone node failed.
+            values[0] = np.broadcast_to(values[0], (*values[1].shape[:-1], 1))
+        return np.concatenate(values, axis=-1)
+
+    def _each(self, nodes: Any) -> Array:
+        def attempt(z: Any) -> Any:
+            try:
+                return np.asarray(self.f(z))
+            except (ZeroDivisionError, OverflowError):
+                return np.nan
+            except ValueError as failure:
+                if any(word in str(failure) for word in ("domain", "pole", "expected a")):  # math, mpmath
+                    return np.nan
+                raise
+
+        return np.stack(np.broadcast_arrays(*map(attempt, nodes)), axis=-1)
+
+    def _values(self, values: Any, ar: Arithmetic) -> Array:
+        values = np.asarray(values)
+        if values.dtype.kind not in "biufcO" or (values.dtype == object and None in values.flat[:1]):
+            raise TypeError(f"{self.name} must return numbers, not {values.flat[0]!r}")
+        return ar.mid(ar.number(values))
+
+    def _check_precision(self, caller: _Caller, z: Array, ar: Arithmetic) -> None:
+        """Refuse a function that passes through 53 bits on the way, whatever type it returns.
+
+        A third difference shrinks with the cube of its step, unless it consists of rounding errors.
+        """
+        if not len(z):
+            return
+        at = np.unique(np.array([1, 3, 5]) * len(z) // 7)
+        fine = Multiprecision(400)
+        with fine.active():
+            spacing = z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3
+            steps = np.outer([2.0**-20, 2.0**-30], [1, 2, 3, 4])
+            nodes = fine.mid(z[at, None, None] + spacing[:, None, None] / 3 * steps)
+            values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
+            coarse, close = fine.abs(values @ np.array([1, -3, 3, -1], dtype=object)).T
+            noisy = (close > coarse * 2.0**-15) & (close > fine.abs(values[:, 0, 0]) * 2.0**-150)
+        if noisy.any():
+            raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
+        self._precise = True
+
+    def _limit(self, finding: str) -> LimitedPrecision:
+        return LimitedPrecision(
+            f"More digits are needed, but {self.name} {finding}. Write it with NumPy ufuncs or with mpmath."
+        )

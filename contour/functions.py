@@ -102,7 +102,8 @@ class Function:
             nodes = fine.mid(z[at, None, None] + spacing[:, None, None] / 3 * steps)
             values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
             coarse, close = fine.abs(values @ np.array([1, -3, 3, -1], dtype=object)).T
-            noisy = (close > coarse * 2.0**-15) & (close > fine.abs(values[:, 0, 0]) * 2.0**-150)
+            size = fine.abs(values[:, 1, 0])
+            noisy = (close > coarse * 2.0**-15) & (close > size * 2.0**-150) & (close < size * 2.0**-33)
         if noisy.any():
             raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
         self._precise = True

@@ -115,10 +115,12 @@ class Settings:
             error = error + FLOAT64.export(np.where(np.isinf(value), 0, 2.0**-53 * np.abs(value)))
         return Result(value, error, evaluations, found.path)
 
-    def allowed(self, found: Estimate, ar: Arithmetic) -> Array:
+    def judge(self, found: Estimate, ar: Arithmetic) -> tuple[Array, Array]:
+        """Which entries miss the tolerance, and the error allowed in each."""
         size = ar.abs(found.value) if found.scale is None else np.maximum(ar.abs(found.value), found.scale)
         floor = ar.number(self.atol if self.digits or self.atol > UNDERFLOW else UNDERFLOW)
-        return np.maximum(ar.number(self.rtol) * size, floor)
+        allowed = np.maximum(ar.number(self.rtol) * size, floor)
+        return ~np.asarray((found.error <= allowed) | (found.error == 0), dtype=bool), allowed
 
 
 def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
@@ -130,50 +132,43 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
     Raises:
         AccuracyError: If they stop doing so, or cannot be had.
     """
-    extra, evaluations, best, previous, failures = 0, 0, None, math.inf, 0
-    cause = remedy = ""
+    extra, evaluations, previous, broken = 0, 0, math.inf, False
+    best, cause, remedy = None, "", ""
     while extra <= MAX_EXTRA_DIGITS:
         goal = settings.goal(extra)
         ar = goal.ar
         with ar.active():
             try:
                 found = compute(goal)
+                if not ar.finite(found.error).all():
+                    raise Breakdown("The computation overflowed or met a singularity.")
             except (Breakdown, OverflowError) as breakdown:
-                cause, failures, extra = str(breakdown), failures + 1, extra + 16
-                if failures > 1 or getattr(breakdown, "final", False):
+                cause = str(breakdown)
+                if broken or getattr(breakdown, "final", False):
                     break
+                broken, extra = True, extra + 16
                 continue
             except LimitedPrecision as limit:
                 remedy = str(limit)
                 break
             evaluations += found.evaluations
-            best = settings.result(found, ar, evaluations)
-            allowed = settings.allowed(found, ar)
-            unmet = ~np.asarray(found.error <= allowed, dtype=bool)
+            best, (unmet, allowed) = settings.result(found, ar, evaluations), settings.judge(found, ar)
             if not unmet.any():
                 return _representable(best, found, ar, settings)
             value, error, allowed = (
                 ar.log10(np.asarray(x)[unmet]) for x in (found.value, found.error, allowed)
             )
-        cause = found.trouble or _cancellation(value, error, allowed)
+        cause, zero = found.trouble or _cancellation(value, error, allowed), value <= error
         if not error.max() < previous - 1:
             break
-        previous, zero = error.max(), value <= error
-        # The error must be small in itself too: terms of size 1e200 can hide a 1 for 100 more digits.
-        wanted = np.where(
-            zero, max(ZERO_DIGITS - extra, error.max() + ar.digits - extra - 10), error - allowed
-        )
-        if (
-            zero.all()
-            and extra >= ZERO_DIGITS
-            and error.max() < -(settings.digits or 16) - 30
-            and not found.trouble
-        ):
-            return best
-        step = max(wanted.max(), 0) + 4
-        extra += math.ceil(
-            min(step, 20) if zero.any() and not extra or found.trouble else max(step, 10 * zero.any())
-        )
+        previous, step = error.max(), (error - allowed)[~zero].max(initial=0) + 4
+        if zero.any():
+            # The error must be small in itself too: terms of size 1e200 can hide a 1 for 100 more digits.
+            lacking = max(ZERO_DIGITS - extra, error[zero].max() + (settings.digits or 16) + 30)
+            if lacking <= 0 and zero.all() and not found.trouble:
+                return best
+            step = max(step, lacking + 4 if extra else 20)
+        extra += math.ceil(min(step, 20) if found.trouble else step)
     if remedy and best is None and settings.digits:
         return _in_float64(compute, settings, remedy)
     raise AccuracyError(f"{cause} {remedy}".strip(), best)
@@ -221,7 +216,7 @@ def pointwise(
     with goal.ar.active():
         try:
             found = Estimate(*compute(flat, goal.ar))
-            hard = ~np.asarray(found.error <= settings.allowed(found, goal.ar), dtype=bool)
+            hard, _ = settings.judge(found, goal.ar)
             values = settings.export(found.value, goal.ar)
         except (Breakdown, LimitedPrecision, OverflowError):
             hard, values = (

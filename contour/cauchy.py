@@ -1,0 +1,212 @@
+"""Fitting a contour to a function and to a set on the real line.
+
+A rule with nodes z and weights w turns Cauchy's formula into a rational function,
+
+    r(x) = Σ w·f(z) / (x − z),
+
+and applied to the Stieltjes transform of any measure it returns exactly the integral of r. So the quadrature
+error is the integral of f − r, and sampling f − r settles the path and the number of nodes before the
+transform is evaluated once. A pole or cut of f inside the path, growth of f along it, and a part of the set
+left outside all show up in the same way.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from contour.arithmetic import Arithmetic, Array, Scalar
+from contour.band import FAR, Band, band
+from contour.clearance import Values, bend, margins, rows
+from contour.integrals import RESOLUTION
+from contour.paths import Circle, MappedEllipse, Path
+from contour.precision import Breakdown, brief
+
+Interval: TypeAlias = tuple[Scalar, Scalar]
+
+NODES_PER_DIGIT = 600
+"""The search for a path gives up beyond this many nodes in the upper half-plane, for each digit sought."""
+
+
+class Fit(NamedTuple):
+    """A rule for −(1/2πi)∮ f(z)·m(z) dz, which is Σ w·f(z)·m(z)."""
+
+    path: Path
+    z: Array
+    w: Array
+    values: Sequence[Array]
+    """f at the nodes."""
+    real: bool
+    """Whether f is real, so that only the real part of the sum counts."""
+    mirrored: bool
+    """Whether the nodes are those of the upper half alone, with doubled weights."""
+    x: Array
+    """Rising sample points on the real line."""
+    miss: Array
+    """|f − r| at those points, with a row for each integrand and a last row for the constant 1."""
+
+
+class Target(NamedTuple):
+    """What a path must go round, and what it must leave out."""
+
+    inside: Sequence[Interval]
+    """Rising intervals, which may be points."""
+    outside: Sequence[Interval] = ()
+    between: tuple[Scalar | None, Scalar | None] = (None, None)
+    """The path crosses the axis between these limits, where they are given."""
+
+
+class Tolerance(NamedTuple):
+    """|f − r| may be 10^−digits times max|f|, plus `floor`, which has an entry for each integrand or is one."""
+
+    digits: float
+    floor: Array = 0
+
+
+def fit(
+    f: Values,
+    target: Target,
+    tolerance: Tolerance,
+    ar: Arithmetic,
+    *,
+    path: Path | None = None,
+    tame: bool = False,
+) -> Fit:
+    """A rule with few nodes for which |f − r| is within the tolerance, or as near to it as rounding allows.
+
+    Args:
+        path: Keep to this path, and choose only the number of nodes.
+        tame: f is bounded between the target's limits, so there is no need to survey it.
+
+    Raises:
+        Breakdown: If there is no such rule.
+    """
+    digits, hull = tolerance.digits, _hull(f, target, ar, tame)
+    noise = 9 + digits - ar.digits  # An excess below this may be rounding within f.
+    best: tuple[float, Fit] | None = None
+    for candidate, n in _refinements(path, digits, ar) if path else _ellipses(hull, digits, ar):
+        if n > min(NODES_PER_DIGIT * max(digits, 10), 50_000):
+            break
+        for count in (4, RESOLUTION):  # A few samples reject most candidates at little cost.
+            x = _samples(hull, n, count, target, ar)
+            found, excess = _try(f, candidate, n, x, target, tolerance, ar, mirror=path is None)
+            if excess > max(noise, 0):
+                break
+        if excess <= 0 or (best and best[0] - 0.3 <= excess <= noise):
+            return found
+        best = best if best and best[0] < excess else (excess, found)
+    where = f" near {brief(best[1].x[best[1].miss.max(axis=0).argmax()])}" if best else ""
+    if path:
+        raise Breakdown(
+            f"Cauchy's formula on this path fails to reproduce f{where}. The path misses part of the spectrum,"
+            " runs clockwise or too close to it, or encloses a pole or cut of f. Omit path=, or use over=.",
+            final=True,
+        )
+    raise Breakdown(
+        f"No contour round the spectrum reproduces f{where}: f is not analytic there, or has a singularity"
+        ' too close. Use method="residues", which samples f only on the spectrum.',
+        final=True,
+    )
+
+
+def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
+    """The interval to go round, with the clearances that its surroundings and f allow."""
+    lo, hi = target.inside[0][0], target.inside[-1][1]
+    scale = next(x for x in (hi - lo, abs(lo), ar.number(1)) if x > 0)
+    left = [lo - x for x in (target.between[0], *(x for _, x in target.outside if x < lo)) if x is not None]
+    right = [x - hi for x in (target.between[1], *(x for x, _ in target.outside if x > hi)) if x is not None]
+    if not tame and hi > lo:
+        outwards = margins(f, lo, hi, ar)
+        left.append(bend(f, lo, scale, ar) if outwards[0] is None else outwards[0])
+        right.append(outwards[1])
+    gaps = (
+        min([gap for gap in side if gap is not None and gap > 0] + [scale * FAR]) for side in (left, right)
+    )
+    return Band(lo, ar.mid(hi - lo), *gaps)
+
+
+def _ellipses(hull: Band, digits: float, ar: Arithmetic) -> Iterator[tuple[Path, int]]:
+    """Ever tighter paths, each with the number of upper nodes that the spectrum alone calls for."""
+    if not hull.width > 0:
+        radius = min(hull.left, hull.right, max(abs(hull.lo), ar.number(1)))
+        for k in range(1, 40):
+            yield Circle(ar.export(hull.lo), ar.export(radius / 4**k)), math.ceil(digits * 1.2) + 2
+        return
+    eta = min(hull.rate(math.pi / 2) / 2, 1.5)
+    lo, hi, left, right = (ar.export(x) for x in (hull.lo, hull.hi, hull.left, hull.right))
+    while True:
+        nodes = math.ceil((digits + 0.5) * math.log(10) / (2 * eta))
+        yield MappedEllipse(lo, hi, left=left, right=right, eta=eta), nodes
+        eta *= 0.75 if nodes < 20 * digits else 0.5
+
+
+def _refinements(path: Path, digits: float, ar: Arithmetic) -> Iterator[tuple[Path, int]]:
+    n = math.ceil(digits) * len(path.pieces(ar))
+    while True:
+        yield path, n
+        n += n // 2
+
+
+def _samples(hull: Band, n: int, count: int, target: Target, ar: Arithmetic) -> Array:
+    """Points of the target: an even grid, one where the error of a mapped ellipse peaks, and all the ends."""
+    ends = np.array([x for interval in target.inside for x in interval])
+    x = [ends[:: 1 + len(ends) // (4 * count)], ends[-1:]]
+    if hull.width > 0:
+        peaks = ar.number(np.unique(np.arange(1, count) * 2 * n // count)) / (2 * n)
+        grid = np.concatenate(
+            [band(*hull).at(peaks, ar)[0].x, ar.number(np.arange(1, count)) * (hull.width / count) + hull.lo]
+        )
+        x.append(grid[np.searchsorted(ends, ar.mid(grid)) % 2 == 1])
+    return np.unique(ar.mid(np.concatenate([*x, *map(np.array, target.outside)])))
+
+
+def _try(
+    f: Values,
+    path: Path,
+    n: int,
+    x: Array,
+    target: Target,
+    tolerance: Tolerance,
+    ar: Arithmetic,
+    *,
+    mirror: bool,
+) -> tuple[Fit, float]:
+    """The rule with 2n nodes, and log₁₀ of its largest miss over what is acceptable."""
+    z, w = path.nodes(2 * n, ar)
+    w = w * ar.complex(ar.number(0), 1 / (2 * ar.pi))
+    x, wanted = _wanted(f, x, target, z, ar)
+    real = not ar.is_complex(wanted)
+    if mirrored := real and mirror:
+        z, w = z[:n], 2 * w[:n]
+    values, gaps = f(z), x - z[:, None]
+    terms, cauchy = np.vstack([rows(values), np.full(len(z), ar.number(1))]), w[:, None] / gaps
+    r = terms @ cauchy
+    miss, size = ar.abs((ar.real(r) if real else r) - wanted), ar.abs(wanted).max(axis=1, keepdims=True)
+    # Rounding excuses a miss, but not one that comes of f being far larger on the path than on the target.
+    blur = (ar.abs(z)[:, None] / ar.abs(gaps) + 8) * ar.eps
+    allowed = np.minimum(ar.abs(terms) @ (ar.abs(cauchy) * blur), size * (30 * blur.max()))
+    allowed += size * ar.number(10) ** ar.number(-tolerance.digits) + ar.tiny / ar.eps
+    allowed[:-1] += np.reshape(tolerance.floor, (-1, 1))
+    excess = float(ar.log10((miss / allowed).max())) if ar.finite(miss).all() else math.inf
+    return Fit(path, z, w, values, real, mirrored, x, miss), excess
+
+
+def _wanted(f: Values, x: Array, target: Target, z: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """The samples, and what r should be there: f inside the path and 0 outside, with a last row for f = 1."""
+    inside = (x >= target.inside[0][0]) & (x <= target.inside[-1][1])
+    values = rows(f(x[inside]))
+    failed = ~ar.finite(values).all(axis=0)
+    if failed.sum() == 1:
+        # Perhaps 0/0, as in (1 − exp(−z))/z. If it is a pole instead, r will miss f nearby.
+        x = x.copy()
+        at = np.flatnonzero(inside)[failed]
+        x[at] = ar.mid(x[at] + ar.abs(z - x[at]).min() / 16)
+        values = rows(f(x[inside]))
+        failed = ~ar.finite(values).all(axis=0)
+    if failed.any():
+        raise Breakdown(f"f is not finite at {brief(x[inside][failed][0])}, which lies in the spectrum.")
+    values = ar.narrow(np.vstack([values, np.full(inside.sum(), ar.number(1))]))
+    wanted = np.full((len(values), len(x)), 0 * values[-1, 0], dtype=values.dtype)
+    wanted[:, inside] = values
+    return x, wanted

@@ -1,0 +1,53 @@
+"""How far a function lets a path go from the ends of an interval.
+
+These are first guesses, which save nodes. Nothing relies on them being right.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from contour.arithmetic import Arithmetic, Array, Scalar
+
+Values: TypeAlias = Callable[[Array], Sequence[Array]]
+"""Several arrays of function values, with the nodes on their last axis."""
+
+_LADDER = 2.0 ** np.arange(-110, 1)
+
+
+def rows(values: Sequence[Array]) -> Array:
+    """All the integrands as the rows of one matrix."""
+    return np.concatenate([v.reshape(-1, v.shape[-1]) for v in values])
+
+
+def bend(f: Values, edge: Scalar, width: Scalar, ar: Arithmetic) -> Scalar | None:
+    """The distance inwards from an edge at which f levels off, such as 1/t for exp(−tx) at 0.
+
+    It is 0 if f is singular at the edge, and None if there is no such distance.
+    """
+    distance = ar.number(np.append(0, _LADDER)) * width
+    values = rows(f(edge + distance))
+    values = values[ar.finite(values).all(axis=1)]
+    change, noise = ar.abs(values[:, 1:] - values[:, :1]), ar.abs(values[:, :1]) * (1000 * ar.eps)
+    steepest = np.maximum.accumulate((change - noise) / distance[1:], axis=1)
+    level = ((change + noise) / distance[1:] < 0.6 * steepest).any(axis=0)
+    if not level.any():
+        return None
+    return distance[level.argmax()] if level.argmax() > 2 else ar.number(0)
+
+
+def margins(f: Values, lo: Scalar, hi: Scalar, ar: Arithmetic) -> list[Scalar | None]:
+    """The distances outwards from lo and from hi at which f grows, or stops being defined or real."""
+    distance = ar.number(_LADDER) * (hi - lo)
+    values = rows(f(np.concatenate([lo + distance, lo - distance, hi + distance])))
+    finite = ar.finite(values)
+    values = np.where(finite, values, ar.number(0))
+    size, real = ar.abs(values), ar.mid(ar.imag(values)) == 0
+    inside = slice(len(distance))
+    wild = ~finite | (size > 2.5 * size[:, inside].max(axis=1, keepdims=True))
+    wild |= ~real & real[:, inside].all(axis=1, keepdims=True)
+    _, *sides = np.split(wild.any(axis=0), 3)
+    # Steps too small to move off the edge say nothing: f may be 0/0 there.
+    sides = [side & (distance > 4 * ar.eps * abs(edge)) for side, edge in zip(sides, (lo, hi), strict=True)]
+    return [distance[side.argmax()] * 0.75 if side.any() else None for side in sides]

@@ -1,0 +1,87 @@
+"""Spectral functionals of any law."""
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from typing import Any
+
+from contour import arguments
+from contour.arguments import Real
+from contour.arithmetic import Arithmetic
+from contour.functions import Function
+from contour.paths import Path
+from contour.precision import Estimate, Goal, Settings, certify
+from contour.result import Result
+from stieltjes.forms import form_of
+from stieltjes.law import DeterministicEquivalent
+from stieltjes.routes import METHODS, Integrand, spectral_integral
+
+
+def functional(
+    f: Callable[[Any], Any],
+    law: DeterministicEquivalent,
+    a: Any = None,
+    b: Any = None,
+    *,
+    trace: Any = None,
+    over: tuple[Real, Real] | None = None,
+    points: Iterable[Real] = (),
+    method: str = "auto",
+    path: Path | None = None,
+    rtol: Real = None,
+    atol: Real = 0,
+    digits: int | None = None,
+) -> Result:
+    """tr f(S)/p under a law; or aᵀf(S)b; or tr(B f(S))/p with `trace=B`.
+
+    Args:
+        f: Written with NumPy or mpmath. Leading axes in its values give many integrals from one set of nodes.
+        over: Take only the spectrum in this interval. Both ends must lie in gaps, and may be infinite.
+        points: Places in the spectrum where f has a kink, a jump or a narrow peak.
+        method: "contour" goes round the spectrum, and needs f analytic near it. "residues" integrates the
+            density and adds the atoms. "auto" takes the cheaper one that is valid.
+        path: A contour of your own. It is checked like any other.
+
+    >>> from stieltjes import MarchenkoPastur
+    >>> print(f"{functional(lambda z: z**3, MarchenkoPastur(2)).value:.10f}")
+    11.0000000000
+    """
+    settings, form = Settings.of(rtol, atol, digits), form_of(a, b, trace)
+    arguments.instance("law", law, DeterministicEquivalent)
+    integrand = integrand_of(f, over, points)
+    arguments.choice("method", method, METHODS)
+    if path is not None:
+        arguments.instance("path", path, Path)
+        if method == "residues":
+            raise ValueError('path has no use with method="residues"')
+
+    def compute(goal: Goal) -> Estimate:
+        found = spectral_integral(integrand(goal.ar), law.measure(goal.ar, form), goal, method, path)
+        return found._replace(value=found.value[0], error=found.error[0])
+
+    return certify(compute, settings)
+
+
+def integrand_of(f: Any, over: Any = None, points: Any = ()) -> Callable[[Arithmetic], Integrand]:
+    """A user's function, range and kinks, validated once and then available in any arithmetic."""
+    function, ends = Function(f), _ends(over)
+    if not isinstance(points, Iterable) or isinstance(points, str):
+        raise TypeError("points must be a sequence of real numbers")
+    places = [arguments.exact("points", x) for x in points]
+
+    def integrand(ar: Arithmetic) -> Integrand:
+        lo, hi = (None if isinstance(end, float) else ar.number(end) for end in ends)
+        return Integrand(lambda z: [function(z, ar)], None, [ar.number(x) for x in places], (lo, hi))
+
+    return integrand
+
+
+def _ends(over: Any) -> tuple[Fraction | float, Fraction | float]:
+    if over is None:
+        return -math.inf, math.inf
+    if not hasattr(over, "__len__") or len(over) != 2:
+        raise TypeError("over must be a pair (lo, hi)")
+    lo, hi = (arguments.exact("over", end, infinite=True) for end in over)
+    if not lo < hi:
+        raise ValueError(f"over must have lo < hi, not {tuple(over)}")
+    return lo, hi

@@ -1,0 +1,98 @@
+"""Learning curves without training."""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from contour import arguments
+from contour.arguments import Real
+from contour.arithmetic import Array
+from contour.precision import Estimate, Goal, Settings, certify
+from stieltjes.learning.curve import Curve
+from stieltjes.learning.optimizers import GradientFlow, Optimizer
+from stieltjes.learning.problem import Problem, Training
+from stieltjes.routes import METHODS
+
+FLOW = GradientFlow()
+_CHUNK = 1024
+"""So many times are computed together, which bounds the memory."""
+
+
+def predict(
+    problem: Problem,
+    t: Any,
+    optimizer: Optimizer = FLOW,
+    *,
+    threshold: Real = 0,
+    method: str = "auto",
+    rtol: Real = None,
+    atol: Real = 0,
+    digits: int | None = None,
+) -> Curve:
+    """The training and test curves at the times t, in the limit of many samples and dimensions.
+
+    Args:
+        t: One time or a 1-D array of them, in any order, from 0 to inf.
+        threshold: A sample is classed rightly when its score is on its label's side of this.
+        method: The route of the integrals, as in `stieltjes.functional`.
+
+    >>> from stieltjes.learning import Isotropic
+    >>> predict(Isotropic(c=0.5, snr=4, sigma2=0.1), [0, 1, np.inf]).test_error.round(4)
+    array([0.5   , 0.0416, 0.0912])
+    """
+    times = checked_times(problem, t, optimizer)
+    settings = Settings.of(rtol, atol, digits, default=problem.default_rtol)
+    threshold, method = arguments.exact("threshold", threshold), arguments.choice("method", method, METHODS)
+    limit = np.asarray(times == np.inf, dtype=bool)
+    finite = np.flatnonzero(~limit)
+    horizon = Fraction(times[finite].max(initial=0))
+    batches = [(finite[i : i + _CHUNK], horizon) for i in range(0, len(finite), _CHUNK)]
+    jobs: list[tuple[Any, Training]]
+    jobs = [(index, Training(optimizer, times[index], end, threshold, method)) for index, end in batches]
+    if limit.any():
+        jobs.append((limit, Training(optimizer, times[limit][:1], np.inf, threshold, method)))
+    table, layout = None, {}
+    for index, training in jobs:
+        values, errors, layout = _certified(problem, training, settings)
+        if len(jobs) == 1 and not limit.any():
+            table = values, errors
+            break
+        table = table or tuple(np.empty((len(values), len(times)), values.dtype) for _ in range(2))
+        table[0][:, index], table[1][:, index] = values, errors
+    assert table is not None
+    curve, numerical_error = ({name: part[rows].T for name, rows in layout.items()} for part in table)
+    ar = settings.goal().ar
+    with ar.active():
+        return Curve(t=ar.export(ar.number(times)), numerical_error=numerical_error, **curve)
+
+
+def checked_times(problem: Problem, t: Any, optimizer: Optimizer) -> Array:
+    """The times as a 1-D array, once the three arguments are known to fit together."""
+    arguments.instance("problem", problem, Problem)
+    arguments.instance("optimizer", optimizer, Optimizer)
+    times = np.atleast_1d(arguments.array("t", t, least=0, infinite=True))
+    if times.ndim != 1 or not times.size:
+        raise ValueError(f"t must be one time or a 1-D array of them, not of shape {times.shape}")
+    return times
+
+
+def _certified(
+    problem: Problem, training: Training, settings: Settings
+) -> tuple[Array, Array, dict[str, Any]]:
+    """All the fields as the rows of one table, their errors, and the rows of each field."""
+    layout: dict[str, Any] = {}
+
+    def compute(goal: Goal) -> Estimate:
+        fields, row = problem.fields(training, goal), 0
+        for name, (value, _, _) in fields.items():
+            layout[name] = row if value.ndim == 1 else slice(row, row + len(value))
+            row += 1 if value.ndim == 1 else len(value)
+        table = np.empty((3, row, len(training.t)), np.asarray(goal.ar.eps).dtype)
+        for name, field in fields.items():
+            for part, entries in zip(table, field, strict=True):
+                part[layout[name]] = entries
+        return Estimate(table[0], table[1], scale=table[2])
+
+    result = certify(compute, settings)
+    return result.value, result.error, layout

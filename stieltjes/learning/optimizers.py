@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from contour.arguments import Parameters, Real, exact, store
 from contour.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of
 from contour.functions import Function
+
+if TYPE_CHECKING:
+    from stieltjes.learning.problem import Problem
 
 
 class Optimizer(ABC):
@@ -38,6 +41,11 @@ class Optimizer(ABC):
         Paths keep to the disc or half-plane between them, and tighten if the filters grow there.
         """
         return -exact("ridge", self.ridge) - 1 / (exact("rate", self.rate) * t), None
+
+    def check(self, times: Array, problem: "Problem") -> None:
+        """Raise ValueError unless the method can train on this problem for these times."""
+        if self.discrete and (odd := [t for t in times if t != np.inf and t != int(t)]):
+            raise ValueError(f"t counts steps, so it must be whole, not {float(odd[0])}")
 
     def filters(self, z: Array, t: Array, ar: Arithmetic) -> tuple[Array, Array]:
         """Both filters in working numbers, with a row for each time."""

@@ -1,0 +1,43 @@
+"""The `stieltjes` command."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from contour import AccuracyError
+from stieltjes.cli import learning
+
+BAD_INPUT, INACCURATE = 2, 3
+"""Exit statuses. 1 is for a check that finds a disagreement."""
+
+app = typer.Typer(
+    help="""Spectra of large random matrices, and the learning curves they predict, to any number of digits.
+
+    \b
+    Examples:
+      stieltjes curve --c 0.5 --snr 4 --sigma2 0.1 --plot curve.png
+      stieltjes functional "log(1+z)" --c 0.5 --digits 50
+      stieltjes density --c 0.1 --population 1,3,7 --plot density.pdf
+    """,
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 110},
+)
+app.command()(learning.curve)
+app.command()(learning.sweep)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A failure is one line on standard error."""
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        return typer.main.get_command(app).main(words, "stieltjes", standalone_mode=False) or 0
+    except typer.TyperException as misuse:
+        message, status = misuse.format_message(), BAD_INPUT
+    except (ValueError, TypeError, OSError, MemoryError) as refusal:
+        message, status = str(refusal) or "There is not enough memory.", BAD_INPUT
+    except (AccuracyError, OverflowError) as failure:
+        message, status = str(failure), INACCURATE
+    print("stieltjes:", *message.split(), file=sys.stderr)
+    return status

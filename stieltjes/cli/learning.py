@@ -1,0 +1,246 @@
+"""The commands `curve` and `sweep`."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from contour.arguments import array, exact, show
+from stieltjes import learning
+from stieltjes.cli.files import load, source, vector
+from stieltjes.cli.options import (
+    Digits,
+    Format,
+    Method,
+    Output,
+    Plot,
+    Seed,
+    geometric,
+    number,
+    numbers,
+    refuse,
+    require,
+    text,
+)
+from stieltjes.cli.output import Outlet, Report
+from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict
+from stieltjes.learning.curve import HEADLINE
+from stieltjes.learning.problem import Problem
+from stieltjes.progress import progress
+from stieltjes.tables import Column
+
+Sigma2 = Annotated[str, text("Squared norm of the random initial weights.")]
+Rate = Annotated[str | None, text("Learning rate: 1 for gradient flow unless given.")]
+Ridge = Annotated[str, text("Penalty on the squared norm of the weights.")]
+Steps = Annotated[bool, Option("--steps", help="Take discrete steps, in place of gradient flow.")]
+Momentum = Annotated[str | None, text("Heavy-ball momentum. Implies --steps.")]
+Nesterov = Annotated[bool, Option("--nesterov", help="Use Nesterov's form of --momentum.")]
+
+_DRAWN = 160
+"""The number of times in a picture."""
+
+
+def curve(
+    c: Annotated[str | None, text("Dimension over number of samples, p/n.")] = None,
+    snr: Annotated[str | None, text("Squared norm of the mean of each class.")] = None,
+    sigma2: Sigma2 = "0",
+    data: Annotated[str | None, text("Real data: a .npz with rows X and two labels in y.", "FILE")] = None,
+    labels: Annotated[str | None, text("The labels, if they are not y in --data.", "FILE")] = None,
+    counts: Annotated[str | None, text("Training rows of each class: N or N1,N2.", "N")] = None,
+    scale: Annotated[str | None, text("Multiply the data by this, such as 1/255.")] = None,
+    center: Annotated[bool, Option("--center", help="Subtract the mean row from the data.")] = False,
+    t: Annotated[str | None, text("Times, such as 0,1,inf or 0.01:100:50:log.", "LIST")] = None,
+    rate: Rate = None,
+    ridge: Ridge = "0",
+    steps: Steps = False,
+    momentum: Momentum = None,
+    nesterov: Nesterov = False,
+    threshold: Annotated[str, text("The score that divides the classes.")] = "0",
+    simulate: Annotated[int | None, Option(min=1, metavar="RUNS", help="Also train RUNS times.")] = None,
+    p: Annotated[
+        int | None, Option(min=1, metavar="N", help="Dimension of those runs.  [default: 256]")
+    ] = None,
+    seed: Seed = 0,
+    method: Method = "auto",
+    digits: Digits = None,
+    plot: Plot = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Training and test error against time, and the best time to stop.
+
+    The classes are N(-mu, I) and N(+mu, I), or those of a data set.
+
+    \b
+    Examples:
+      stieltjes curve --c 0.5 --snr 4 --sigma2 0.1 --plot curve.png
+      stieltjes curve --c 2 --snr 4 --rate 0.05 --momentum 0.9 --simulate 20
+      stieltjes curve --c 1/3 --snr 4 --t 1,10,inf --digits 30 --format json
+      stieltjes curve --data digits.npz --counts 50 --scale 1/16 --center
+    """
+    outlet = Outlet(format, output, digits, [plot], [data, labels])
+    optimizer = _optimizer(rate, ridge, steps, momentum, nesterov)
+    if simulate is None:
+        refuse("without --simulate", p=p)
+    problem: Problem
+    if data is None:
+        refuse("without --data", labels=labels, counts=counts, scale=scale, center=center)
+        require("unless there is --data", c=c, snr=snr)
+        problem = Isotropic(number("c", str(c)), number("snr", str(snr)), number("sigma2", sigma2))
+        subject, p = f"{problem}, {optimizer}", p or 256
+    else:
+        refuse("with --data", c=c, snr=snr, p=p)
+        require("with --data", counts=counts)
+        problem = _dataset(data, labels, str(counts), scale, center, sigma2)
+        subject = f"{problem}, {optimizer}"
+    times = _decades(problem, optimizer) if t is None else _times(t, optimizer)
+    drawn = _fill(times, optimizer) if plot else []
+    level = number("threshold", threshold)
+    settings: dict[str, Any] = {"threshold": level, "method": method}
+
+    columns = predict(problem, times, optimizer, **settings, digits=digits).columns()
+    columns[0] = Column("t", times)
+    shown, simulated = set(HEADLINE), None
+    stop = best_stop(problem, optimizer, **settings, digits=digits)
+    if simulate:
+        simulated = learning.simulate(
+            problem, times + drawn, optimizer, runs=simulate, rng=seed, p=p, threshold=level
+        )
+        for name, values, _, spread in simulated.columns()[1:]:
+            columns.append(Column(f"simulated_{name}", values[: len(times)], None, spread[: len(times)]))
+        shown = {"t", "train_error", "test_error", "simulated_train_error", "simulated_test_error"}
+    if plot:
+        from stieltjes.plots import plot_curve
+
+        plot_curve(predict(problem, drawn, optimizer, **settings), simulated, stop, ax=outlet.axes(plot))
+    least = Column("", [stop.test_error]).cell(0, digits)
+    when = (
+        f"in the limit t → {stop.limit}"
+        if stop.limit
+        else f"at t = {Column('', [stop.time]).cell(0, digits)}"
+    )
+    notes = [f"The least test error is {least}, {when}."]
+    hidden = {column.name for column in columns} - shown
+    outlet.send(Report(subject, columns, notes, {"best_stop": vars(stop)}, hidden))
+
+
+def sweep(
+    c: Annotated[str, text("Dimension over number of samples: a number or a list.", "LIST")],
+    snr: Annotated[str, text("Squared norm of the class means: a number or a list.", "LIST")],
+    sigma2: Sigma2 = "0",
+    t: Annotated[str, text("Stopping times. The best one is always added.", "LIST")] = "1,10,inf",
+    rate: Rate = None,
+    ridge: Ridge = "0",
+    steps: Steps = False,
+    momentum: Momentum = None,
+    nesterov: Nesterov = False,
+    digits: Digits = None,
+    plot: Plot = None,
+    map: Annotated[Path | None, Option(metavar="FILE", help="Draw the error over c and t.")] = None,
+    format: Format = None,
+    output: Output = None,
+) -> None:
+    """Test error against c or snr, at chosen stopping times and at the best one.
+
+    Give one of --c and --snr as a list, such as 0.5,1,2 or FIRST:LAST:COUNT or FIRST:LAST:COUNT:log.
+
+    \b
+    Examples:
+      stieltjes sweep --c 0.1:3:30 --snr 4 --sigma2 0.1 --plot sweep.png
+      stieltjes sweep --c 0.5 --snr 0.1:10:21:log --t 1,100 --output sweep.csv
+    """
+    outlet = Outlet(format, output, digits, [plot, map])
+    optimizer = _optimizer(rate, ridge, steps, momentum, nesterov)
+    lists, times = (
+        {"c": numbers("c", c), "snr": numbers("snr", snr)},
+        list(dict.fromkeys(_times(t, optimizer))),
+    )
+    name, other = sorted(lists, key=lambda key: -len(lists[key]))
+    if len(lists[other]) > 1 or len(lists[name]) == 1:
+        raise ValueError("give exactly one of --c and --snr as a list, such as --c 0.1:3:30")
+    if name != "c":
+        refuse("unless c is swept", map=map)
+    fixed = {other: lists[other][0], "sigma2": number("sigma2", sigma2)}
+    problems = [Isotropic(**{name: x}, **fixed) for x in lists[name]]
+
+    curves, stops = [], []
+    for problem in progress(problems, description="Sweeping"):
+        curves.append(predict(problem, times, optimizer, digits=digits))
+        stops.append(best_stop(problem, optimizer, digits=digits))
+    values = np.transpose([found.test_error for found in curves])
+    errors = np.transpose([found.numerical_error["test_error"] for found in curves])
+    columns = [Column(f"t={show(time)}", *pair) for time, *pair in zip(times, values, errors, strict=True)]
+    best = Column("best", [stop.test_error for stop in stops])
+
+    if plot:
+        from stieltjes.plots import plot_sweep
+
+        at = dict(zip(times, values, strict=True))
+        plot_sweep(lists[name], at, best.values, parameter=name, ax=outlet.axes(plot))
+    if map:
+        from stieltjes.plots import plot_double_descent
+
+        span = _fill(_decades(problems[0], optimizer), optimizer)
+        plot_double_descent(lambda x: Isotropic(x, **fixed), lists["c"], span, optimizer, ax=outlet.axes(map))
+    given = ", ".join(f"{key}={show(x)}" for key, x in fixed.items())
+    table = [Column(name, lists[name]), *columns, best, Column("best_time", [stop.time for stop in stops])]
+    limits = ["A best_time of 0 is the limit t → 0+."] if any(stop.limit == "0+" for stop in stops) else []
+    outlet.send(Report(f"Test error of Isotropic({given}), {optimizer}", table, limits))
+
+
+def _optimizer(rate: str | None, ridge: str, steps: bool, momentum: str | None, nesterov: bool) -> Optimizer:
+    if momentum is None:
+        refuse("without --momentum", nesterov=nesterov)
+        if not steps:
+            return GradientFlow(number("rate", "1" if rate is None else rate), number("ridge", ridge))
+    require("for discrete steps", rate=rate)
+    beta = 0 if momentum is None else number("momentum", momentum)
+    return learning.GradientDescent(
+        number("rate", str(rate)), momentum=beta, nesterov=nesterov, ridge=number("ridge", ridge)
+    )
+
+
+def _dataset(
+    data: str, labels: str | None, counts: str, scale: str | None, center: bool, sigma2: str
+) -> Problem:
+    sizes = counts.split(",")
+    if len(sizes) > 2 or not all(size.strip().isdecimal() for size in sizes):
+        raise ValueError(f"counts must be one or two whole numbers, not {counts!r}")
+    archive = source(data)[0]
+    X = array("data", load(data, "X"))
+    if archive.suffix.lower() != ".npz":
+        require("unless --data is a .npz that holds y", labels=labels)
+    y = load(f"{archive}:y" if labels is None else labels)
+    if scale is not None:
+        X *= float(exact("scale", number("scale", scale), above=0))
+    if center and X.size:
+        X -= X.mean(axis=0)
+    return learning.Dataset(X, vector(y), (int(sizes[0]), int(sizes[-1])), sigma2=number("sigma2", sigma2))
+
+
+def _times(words: str, optimizer: Optimizer) -> list[Any]:
+    """The times of a list. Ranges of steps are rounded, but a single fractional step is left to be refused."""
+    times = numbers("t", words)
+    if optimizer.discrete and ":" in words:
+        return list(dict.fromkeys(t if abs(t) == math.inf else Fraction(round(t)) for t in times))
+    return times
+
+
+def _decades(problem: Problem, optimizer: Optimizer) -> list[Any]:
+    """Round times, from before the largest eigenvalue is learnt to long after."""
+    speed = float(optimizer.rate) * (problem.top + float(optimizer.ridge))
+    first = -1 - math.ceil(math.log10(speed or 1))
+    times = [k * Fraction(10) ** power for power in range(first, first + 6) for k in (1, 3)][:-1]
+    return [Fraction(0), *(t for t in times if t >= 1 or not optimizer.discrete), math.inf]
+
+
+def _fill(times: list[Any], optimizer: Optimizer) -> list[Any]:
+    """Enough times for a smooth line across the given ones."""
+    finite = {t for t in times if 0 < t < math.inf}
+    if len(finite) < 2:
+        raise ValueError("a picture needs at least two times in t between 0 and inf")
+    filled = geometric(min(finite), max(finite), _DRAWN)
+    return sorted({round(t) for t in filled}) if optimizer.discrete else filled

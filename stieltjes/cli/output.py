@@ -1,0 +1,117 @@
+"""Where a command's findings go, and in what form."""
+
+import csv
+import io
+import json
+import math
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from fractions import Fraction
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mpmath
+import numpy as np
+
+from stieltjes.cli.files import check_targets, replacing, source
+from stieltjes.tables import Column, as_text, cells, flat
+
+PICTURES = (".png", ".pdf", ".svg", ".eps", ".ps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+
+
+class Report(NamedTuple):
+    """What a command found."""
+
+    subject: str
+    columns: Sequence[Column]
+    notes: Sequence[str] = ()
+    """Sentences for people: under the table, or on standard error beside CSV."""
+    facts: Mapping[str, Any] = {}
+    """The same for programs, in JSON."""
+    hidden: Collection[str] = ()
+    """Columns that only CSV and JSON have room for."""
+
+
+class Outlet:
+    """The destinations of one command. They are checked first, so that no long computation is wasted."""
+
+    def __init__(
+        self,
+        format: str | None,
+        output: Path | None,
+        digits: int | None,
+        pictures: Iterable[Path | None] = (),
+        inputs: Iterable[str | None] = (),
+    ) -> None:
+        self.output, self.digits = output, digits
+        self.format = format or (output.suffix.lower().removeprefix(".") if output else "table")
+        self.figures: dict[Path, Any] = {}
+        images = [path for path in pictures if path]
+        check_targets([*images, output] if output else images, [source(spec)[0] for spec in inputs if spec])
+        for path in images:
+            if path.suffix.lower() not in PICTURES:
+                raise ValueError(
+                    f"the name of a picture must end in one of {' '.join(PICTURES)}, unlike {path}"
+                )
+            if not find_spec("matplotlib"):
+                raise ValueError("pictures need matplotlib: pip install matplotlib")
+
+    def axes(self, path: Path) -> Any:
+        """Axes whose figure is saved with the report. Without pyplot, no window system is involved."""
+        from matplotlib.figure import Figure
+
+        from stieltjes.plots import SIZE
+
+        self.figures[path] = Figure(SIZE, layout="constrained")
+        return self.figures[path].add_subplot()
+
+    def send(self, report: Report) -> None:
+        writers: dict[str, Callable[[Report, int | None], str]] = {"csv": _csv, "json": _json}
+        text = writers.get(self.format, _table)(report, self.digits)
+        with ExitStack() as drafts:  # No file is replaced until all of them are written.
+            for path, figure in self.figures.items():
+                figure.savefig(drafts.enter_context(replacing(path)), dpi=200)
+            if self.output:
+                drafts.enter_context(replacing(self.output)).write_text(text, encoding="utf-8")
+        if not self.output:
+            if isinstance(sys.stdout, io.TextIOWrapper):  # A legacy code page has no ± or →.
+                sys.stdout.reconfigure(errors="backslashreplace")
+            print(text, end="", flush=True)
+        if self.format == "csv" and report.notes:
+            print(*report.notes, sep="\n", file=sys.stderr)
+
+
+def _table(report: Report, digits: int | None) -> str:
+    table = as_text(cells([column for column in report.columns if column.name not in report.hidden], digits))
+    return "\n\n".join(filter(None, [report.subject, table, "\n".join(report.notes)])) + "\n"
+
+
+def _csv(report: Report, digits: int | None) -> str:
+    table, text = _plain(flat(report.columns), digits), io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([table, *zip(*table.values(), strict=True)])
+    return text.getvalue()
+
+
+def _json(report: Report, digits: int | None) -> str:
+    document = {"subject": report.subject, **report.facts, "columns": flat(report.columns)}
+    return json.dumps(_plain(document, digits), indent=2, allow_nan=False) + "\n"
+
+
+def _plain(x: Any, digits: int | None) -> Any:
+    """x in JSON's own types. What a float64 cannot hold, or JSON cannot spell, becomes a string."""
+    if isinstance(x, np.ndarray | np.generic):
+        x = x.tolist()
+    if isinstance(x, dict):
+        return {key: _plain(value, digits) for key, value in x.items()}
+    if isinstance(x, list | tuple):
+        return [_plain(value, digits) for value in x]
+    if isinstance(x, Fraction):
+        with mpmath.workdps((digits or 0) + 30):
+            return mpmath.nstr(mpmath.mpmathify(x), digits + 20) if digits else float(x)
+    if isinstance(x, float | mpmath.mpf) and not -math.inf < x < math.inf:
+        return "Infinity" if x > 0 else "-Infinity" if x < 0 else None
+    if isinstance(x, mpmath.mpf):
+        return mpmath.nstr(x, max(digits or 0, math.ceil(x.bc * math.log10(2))) + 1)
+    return x

@@ -1,0 +1,48 @@
+"""A functional in the terms of `contour.study`, which knows no laws."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from contour.arithmetic import FLOAT64, Arithmetic, Array
+from contour.paths import Path
+from contour.result import AccuracyError
+from contour.studies import Subject
+from stieltjes.forms import form_of
+from stieltjes.functionals import functional
+from stieltjes.law import DeterministicEquivalent
+from stieltjes.measure import Measure
+
+
+def subject_of(
+    f: Callable[[Any], Any],
+    law: DeterministicEquivalent,
+    a: Any = None,
+    b: Any = None,
+    trace: Any = None,
+    over: Any = None,
+) -> Subject:
+    """−(1/2πi)∮ f·m dz. The true value is that of `functional`, so a path that misses an atom shows up."""
+    form, value = form_of(a, b, trace), partial(functional, f, law, a, b, trace=trace, over=over)
+    measures: dict[Arithmetic, Measure] = {}
+
+    def measure(ar: Arithmetic) -> Measure:
+        if ar not in measures:
+            measures[ar] = law.measure(ar, form)
+        return measures[ar]
+
+    def weight(z: Array, ar: Arithmetic) -> Array:
+        return measure(ar).transform(z)[0][0] * ar.complex(ar.number(0), 1 / (2 * ar.pi))
+
+    def path() -> Path:
+        try:
+            fitted: Path = value(method="contour").path
+        except AccuracyError as failure:
+            raise ValueError(f"path is needed, because none could be fitted. {failure}") from None
+        return fitted
+
+    with FLOAT64.active():
+        edges: Array = np.unique(measure(FLOAT64).parts())
+    return Subject(weight, lambda digits: value(digits=digits), path, edges)

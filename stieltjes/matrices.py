@@ -1,0 +1,59 @@
+"""Validating the matrices that users bring."""
+
+from typing import Any
+
+import numpy as np
+
+from contour import arguments
+from contour.arithmetic import FLOAT64, Arithmetic, Array
+from contour.precision import LimitedPrecision
+
+MAX_DENSE = 20_000
+"""The largest dimension of a dense matrix."""
+MAX_DENSE_PRECISE = 64
+"""The largest dimension of a dense matrix that is factorised beyond float64."""
+
+
+def resolution(x: Any) -> float:
+    """The relative rounding error in the entries of x, as the user gave it."""
+    kinds = x.dtypes if hasattr(x, "columns") else [getattr(x, "dtype", float)]
+    return 2.0**-23 if any(kind == np.float32 for kind in kinds) else 2.0**-52
+
+
+def symmetric(name: str, x: Any) -> Array:
+    """A copy of a square matrix that is symmetric up to rounding, made exactly so."""
+    if max(getattr(x, "shape", ()), default=0) > MAX_DENSE:
+        raise ValueError(f"{name} must have at most {MAX_DENSE} rows as a dense matrix, not shape {x.shape}")
+    matrix = arguments.array(name, x.toarray() if hasattr(x, "toarray") else x)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+        raise ValueError(f"{name} must be a square matrix, not of shape {matrix.shape}")
+    gap, size = abs(matrix - matrix.T).max(), abs(matrix).max()
+    if gap > size * resolution(x) * (100 + len(matrix)):
+        raise ValueError(f"{name} must be symmetric, but differs from its transpose by {float(gap):.3g}")
+    return (matrix + matrix.T) / 2 if gap else matrix
+
+
+def covariance(name: str, x: Any) -> Array:
+    """A positive semidefinite scalar, diagonal or matrix. A diagonal matrix comes back as its diagonal."""
+    values = symmetric(name, x) if hasattr(x, "toarray") or _rank(name, x) > 1 else arguments.array(name, x)
+    if values.ndim == 2 and np.count_nonzero(values) == np.count_nonzero(values.diagonal()):
+        values = values.diagonal().copy()
+    if not values.size:
+        raise ValueError(f"{name} must not be empty")
+    spectrum = np.linalg.eigvalsh(values.astype(float)) if values.ndim == 2 else np.atleast_1d(values)
+    if spectrum.min() < -abs(spectrum).max() * resolution(x) * (10 + min(len(spectrum), MAX_DENSE)):
+        raise ValueError(f"{name} must be positive semidefinite, but has the eigenvalue {float(spectrum.min()):.3g}")
+    return values if values.ndim == 2 else np.where(values < 0, 0 * values, values)
+
+
+def _rank(name: str, x: Any) -> int:
+    return int(x.ndim if hasattr(x, "ndim") else arguments.array(name, x).ndim)
+
+
+def require_small(p: int, ar: Arithmetic) -> None:
+    """Refuse to factorise a large matrix beyond float64, which would take hours."""
+    if ar is not FLOAT64 and p > MAX_DENSE_PRECISE:
+        raise LimitedPrecision(
+            f"More digits are needed, but dense matrices are limited to float64 above p = {MAX_DENSE_PRECISE}."
+            " Loosen rtol, or give eigenvalues instead of a matrix."
+        )

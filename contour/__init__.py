@@ -1,17 +1,27 @@
 """Contour integrals to the digits asked for, or a clear error."""
 
+from contour.hankel import Hankel
 from contour.integrals import integrate
 from contour.paths import Circle, Ellipse, MappedEllipse, Path, Polygon, Union
 from contour.result import AccuracyError, Result
+from contour.series import residue, taylor
+from contour.zeros import Pole, Zero, poles, zeros
 
 __all__ = [
     "AccuracyError",
     "Circle",
     "Ellipse",
+    "Hankel",
     "MappedEllipse",
     "Path",
+    "Pole",
     "Polygon",
     "Result",
     "Union",
+    "Zero",
     "integrate",
+    "poles",
+    "residue",
+    "taylor",
+    "zeros",
 ]

@@ -9,19 +9,23 @@ panels that grows only with the logarithm of the digits.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from contour.arithmetic import Array, Scalar
 from contour.precision import Breakdown, Estimate, Goal, brief
-from contour.rules import PROBES, Kind, Rule, rule
+from contour.rules import PROBES, SAFETY, Kind, Rule, rule
 
 MAX_NODES = 400_000
 """The most nodes that one attempt may use."""
 MAX_ENTRIES = 20_000_000
 """The most panels times integrands that one attempt may hold."""
+PILOT = 100
+"""The nodes of a trial rule, for goals of more digits than this."""
 
 
 class Samples(NamedTuple):
@@ -47,9 +51,11 @@ class Arc:
     cuts: Sequence[Scalar] = ()
     """Values of s at which the integrand has a kink, a peak or a singularity."""
     part: Callable[[Array], Array] | None = None
-    """A real-linear map for the sums. Conjugate symmetry takes the imaginary part of half a path."""
+    """A real-linear projection for the sums. Conjugate symmetry keeps the imaginary part of half a path."""
     tame: bool = False
     """Whether the values are known to be insensitive to rounding in z."""
+    rate: float = 0
+    """η, if the integrand is known to be analytic and bounded for |Im πs| < η."""
 
 
 class Span(NamedTuple):
@@ -91,7 +97,9 @@ def adapt(arcs: Sequence[Arc], goal: Goal, offset: Array = 0) -> Estimate:
     panels = [panel for arc in arcs for panel in sampler.start(arc)]
     while True:
         value = sum((p.value for p in panels), offset)
-        truncation, rounding = sum(p.truncation for p in panels), sum(p.rounding for p in panels)
+        truncation, rounding = (
+            reduce(add, part) for part in zip(*((p.truncation, p.rounding) for p in panels), strict=True)
+        )
         error, allowed = truncation + rounding, goal.allowed(value)
         if (error <= allowed).all():
             return Estimate(ar.mid(value), ar.mid(error), sampler.evaluations)
@@ -128,14 +136,22 @@ class _Sampler:
     """Makes panels and refines them."""
 
     def __init__(self, goal: Goal) -> None:
-        self.ar, self.evaluations = goal.ar, 0
-        self.order = 8 * math.ceil(max(goal.digits, 12) / 4)
+        self.ar, self.digits, self.evaluations = goal.ar, goal.digits, 0
+        self.order = 8 * math.ceil(max(self.digits, 12) / 4)
 
     def start(self, arc: Arc) -> list[Panel]:
         if arc.kind == "open" or len(arc.cuts):
             return self._cover(arc)
-        trapezoid = rule(arc.kind, arc.nodes + arc.nodes % 2, self.ar)
-        return [self._whole(arc, trapezoid, self._sample(arc, trapezoid.nodes))]
+        n = arc.nodes
+        if n > 3 * PILOT and self.digits > PILOT:  # So many that it pays to measure the rate of convergence.
+            reached = -self._roughness(self._trapezoid(arc, PILOT)).max()
+            n = math.ceil(min(PILOT * 1.02 * (self.digits + 2) / max(reached, 1), 3 * n))
+            n = max(n, 3 * PILOT)
+        return [self._trapezoid(arc, n + n % 2)]
+
+    def _trapezoid(self, arc: Arc, n: int) -> Panel:
+        trapezoid = rule(arc.kind, n, self.ar)
+        return self._whole(arc, trapezoid, self._sample(arc, trapezoid.nodes))
 
     def refine(self, panel: Panel) -> list[Panel]:
         if panel.span is None:
@@ -161,7 +177,16 @@ class _Sampler:
         return arc.sample(s)
 
     def _whole(self, arc: Arc, trapezoid: Rule, samples: Samples) -> Panel:
-        (panel,) = self._sums(arc, [None], trapezoid, samples, 1)
+        (panel,) = self._sums(arc, [None], trapezoid, samples)
+        if arc.part and trapezoid.kind == "even":
+            # The discarded part is odd, so its null rule is the last coefficient of a sine series.
+            n = trapezoid.n
+            waves = samples.weights[:, :n] * (1 - 2 * (np.arange(n) % 2)) * SAFETY / n
+            last = np.concatenate(
+                [np.ravel(v[..., :n] @ w) for v, w in zip(samples.values, waves, strict=True)]
+            )
+            odd = np.where(self.ar.finite(last), self.ar.abs(last - arc.part(last)), panel.size)
+            panel.truncation = panel.truncation + odd * (odd > 8 * panel.rounding)
         panel.samples = samples
         return panel
 
@@ -233,45 +258,62 @@ class _Sampler:
         return self._sums(arc, spans, fejer, self._sample(arc, self.ar.mid(s.ravel())), speed.ravel())
 
     def _sums(
-        self, arc: Arc, spans: Sequence[Span | None], rule: Rule, at: Samples, speed: Array
+        self, arc: Arc, spans: Sequence[Span | None], rule: Rule, at: Samples, speed: Array = None
     ) -> list[Panel]:
         """Apply one rule to each span's stretch of the samples."""
         ar, n, count = self.ar, rule.n, len(spans)
         z = at.z.reshape(count, -1)
-        weights = (at.weights * speed).reshape(len(at.values), count, -1)
-        mass = ar.abs(weights[..., :n]) * rule.matrix[:n, 0]
-        doubt = 8 * ar.eps * mass
+        weights = (at.weights if speed is None else at.weights * speed).reshape(len(at.values), count, -1)
+        mass = abs(weights[..., :n]) * rule.matrix[:n, 0]
+        gauges = mass[..., None, :]
         if np.ndim(at.slack):
-            doubt = doubt + (at.slack * speed).reshape(weights.shape)[..., :n] * rule.matrix[:n, 0]
-        gauges = np.stack([mass, doubt], axis=-2)
+            slack = (at.slack if speed is None else at.slack * speed).reshape(weights.shape)
+            gauges = np.stack([mass, slack[..., :n] * rule.matrix[:n, 0]], axis=-2)
+        reach = None if arc.tame else self._reach(z[:, :n])
         sums, bounds = [], []
         for values, weight, gauge in zip(at.values, weights, gauges, strict=True):
             values = values.reshape(-1, *z.shape).transpose(1, 2, 0)  # span, node, integrand
-            total = (rule.matrix.T * weight[:, None]) @ values
+            total = self._product(rule, weight, values)
             if not ar.finite(total).all():
                 values, gauge, total = self._patch(values, weight, gauge, z, rule)
-            bound = gauge @ ar.abs(values[:, :n])
-            if not arc.tame:
-                bound[:, 1] += self._jitter(z[:, :n], values[:, :n], gauge[:, 0])
+            bound = gauge @ abs(values[:, :n])
+            size, rounding = bound[:, 0], bound[:, 0] * (8 * ar.eps)
+            if len(bound[0]) > 1:
+                rounding += bound[:, 1]
+            if reach is not None:
+                share = reach * np.minimum(gauge[:, 0, 1:], gauge[:, 0, :-1])
+                rounding += (share[:, None] @ abs(values[:, 1:n] - values[:, : n - 1]))[:, 0]
             sums.append(total)
-            bounds.append(bound)
-        total, bound = np.concatenate(sums, axis=-1), np.concatenate(bounds, axis=-1)
-        total = arc.part(total) if arc.part else total
+            bounds.append((size, rounding))
+        total, bound = np.concatenate(sums, axis=-1), ar.mid(np.concatenate(bounds, axis=-1))
+        if arc.part:  # What it discards must be resolved too, or a pole on the axis would pass unseen.
+            kept = slice(None if rule.kind == "even" else 1)
+            total[:, kept] = arc.part(total[:, kept])
         nulls = ar.abs(total[:, 1:]).max(axis=1)
+        if arc.rate and spans[0] is None:
+            # Null rules see the coefficient n, and the trapezoid rule errs by the coefficient 2n. That is its
+            # square, but only analyticity rules out a small, rough term that would not fall further.
+            nulls = np.maximum(nulls, bound[0] * np.exp(ar.number(-arc.rate * n)))
+            nulls = ar.mid(nulls * (nulls / (bound[0] + ar.tiny)))
         panels = [
-            Panel(arc, span, total[i, 0], nulls[i], bound[i, 1], bound[i, 0], z[i, n // 2])
+            Panel(arc, span, total[i, 0], nulls[i], bound[1, i], bound[0, i], z[i, n // 2])
             for i, span in enumerate(spans)
         ]
         for panel in panels:
             _settle(panel, panel.truncation < 8 * panel.rounding)
         return panels
 
-    def _jitter(self, z: Array, values: Array, mass: Array) -> Array:
-        """The effect of rounding the nodes, eps·|z·f'(z)|, from differences between neighbours."""
+    def _product(self, rule: Rule, weight: Array, values: Array) -> Array:
+        """The rule and its null rules on weight·values. The weights go to the smaller factor."""
+        if values.shape[-1] < rule.matrix.shape[1]:
+            return self.ar.matmul(rule.matrix.T, weight[..., None] * values)
+        return self.ar.matmul(rule.matrix.T * weight[:, None], values)
+
+    def _reach(self, z: Array) -> Array:
+        """Rounding a node moves f by eps·|z·f'(z)|: this share of the difference from its neighbour."""
         ar = self.ar
-        blur = ar.abs(z[:, 1:]) * (2 * ar.eps)
-        reach = blur / (ar.abs(z[:, 1:] - z[:, :-1]) + blur + ar.tiny) * np.minimum(mass[:, 1:], mass[:, :-1])
-        return (reach[:, None] @ ar.abs(values[:, 1:] - values[:, :-1]))[:, 0]
+        blur = abs(z[:, 1:]) * (2 * ar.eps) + ar.tiny
+        return ar.mid(blur / (ar.abs(z[:, 1:] - z[:, :-1]) + blur))
 
     def _patch(self, values: Array, weight: Array, gauge: Array, z: Array, rule: Rule) -> tuple[Array, ...]:
         """The sums where some samples are not finite.
@@ -283,7 +325,7 @@ class _Sampler:
         good = ar.finite(values) & ar.finite(weight)[..., None]
         failures = (~good[:, :inner]).sum(axis=1).max(axis=1)
         values, weight, gauge = (np.where(ar.finite(x), x, zero) for x in (values, weight, gauge))
-        total = (rule.matrix.T * weight[:, None]) @ values
+        total = self._product(rule, weight, values)
         if failures.max() > 1 or not ar.finite(total).all():
             span = failures.argmax()
             raise Breakdown(
@@ -297,5 +339,5 @@ class _Sampler:
 
 def _settle(panel: Panel, entries: Array) -> None:
     """Count the truncation error of some entries as rounding, which refinement leaves alone."""
-    noise = np.where(entries, panel.truncation, 0 * panel.truncation)
-    panel.truncation, panel.rounding = np.where(entries, 0 * noise, panel.truncation), panel.rounding + noise
+    noise = panel.truncation * entries
+    panel.truncation, panel.rounding = panel.truncation * ~entries, panel.rounding + noise

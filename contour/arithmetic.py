@@ -25,7 +25,12 @@ Array: TypeAlias = Any
 Scalar: TypeAlias = Any
 """One working number."""
 
-_PRECISION_LOCK = threading.RLock()  # FLINT and mpmath each keep one precision for the whole process.
+LOCK = threading.RLock()
+"""Guards what is process-wide: the precisions of FLINT and mpmath, and the warning filters."""
+
+# Until glibc has freed one large block, it returns each freed array to the kernel, and the page faults on
+# the next one cost five times as much as filling it with exponentials. This block is never touched.
+np.empty(2**21)
 
 
 class Arithmetic(ABC):
@@ -98,12 +103,16 @@ class Arithmetic(ABC):
     def eigh(self, a: Array) -> tuple[Array, Array]:
         """Rising eigenvalues and orthonormal eigenvectors of a real symmetric matrix."""
 
-    def abs(self, x: Array) -> Array:
-        return abs(self.mid(x))
+    @abstractmethod
+    def matmul(self, a: Array, b: Array) -> Array:
+        """a @ b for matrices or stacks of them. At many digits it is several times faster than the operator."""
 
+    @abstractmethod
+    def abs(self, x: Array) -> Array: ...
+
+    @abstractmethod
     def log10(self, x: Array) -> Array:
         """log₁₀|x| in float64, whose range holds it even where it does not hold x."""
-        return np.asarray(np.log(self.abs(x) + self.tiny), dtype=float) / math.log(10)
 
     def narrow(self, x: Array) -> Array:
         """x as real numbers if it has no imaginary part, and otherwise as it is."""
@@ -130,6 +139,8 @@ class Float64(Arithmetic):
     def number(self, x: Any) -> Array:
         if type(x) is Fraction:
             return np.float64(x.numerator / x.denominator)
+        if type(x) in (int, float):
+            return np.float64(x)
         x = np.asarray(x)
         if x.dtype == object:
             return self.narrow(x.astype(complex))[()]
@@ -180,15 +191,29 @@ class Float64(Arithmetic):
     def eigh(self, a: Array) -> tuple[Array, Array]:
         return tuple(np.linalg.eigh(a))
 
+    def matmul(self, a: Array, b: Array) -> Array:
+        return a @ b
+
+    def abs(self, x: Array) -> Array:
+        return abs(x)
+
+    def log10(self, x: Array) -> Array:
+        return np.log10(abs(x) + self.tiny)
+
 
 def elementwise(function: Callable[..., Any], inputs: int = 1, outputs: int = 1) -> Any:
     """A ufunc on object arrays."""
     return np.frompyfunc(function, inputs, outputs)
 
 
+_BALLS = {arb, acb}
+
+
 def _to_ball(x: Any) -> Any:
-    if isinstance(x, arb | acb):
+    if type(x) in _BALLS:
         return x
+    if type(x) in (int, float):
+        return arb(x)
     if isinstance(x, Fraction):
         return (arb(x.numerator) / x.denominator).mid()
     if isinstance(x, np.generic | np.ndarray):
@@ -209,9 +234,8 @@ def _to_mpmath(x: Any) -> Any:
 
 _ball, _mpmath = elementwise(_to_ball), elementwise(_to_mpmath)
 _real, _imag = (elementwise(operator.attrgetter(name)) for name in ("real", "imag"))
-_mid, _finite, _asin, _erfc = (
-    elementwise(operator.methodcaller(name)) for name in ("mid", "is_finite", "asin", "erfc")
-)
+_finite, _asin, _erfc = (elementwise(operator.methodcaller(name)) for name in ("is_finite", "asin", "erfc"))
+_mid = elementwise(lambda x: x.mid())
 _sin_cos_pi = elementwise(operator.methodcaller("sin_cos_pi"), outputs=2)
 _complex = elementwise(lambda x, y: acb(x, y) if y else acb(x), inputs=2)
 _conj = elementwise(lambda x: x.conjugate() if isinstance(x, acb) else x)
@@ -237,7 +261,7 @@ class Multiprecision(Arithmetic):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with _PRECISION_LOCK, flint.ctx.workprec(self.bits), mpmath.workprec(self.bits), FLOAT64.active():
+        with LOCK, flint.ctx.workprec(self.bits), mpmath.workprec(self.bits), FLOAT64.active():
             yield
 
     def number(self, x: Any) -> Array:
@@ -291,6 +315,22 @@ class Multiprecision(Arithmetic):
     def eigh(self, a: Array) -> tuple[Array, Array]:
         values, vectors = mpmath.eigsy(mpmath.matrix(self.export(a).tolist()))
         return self.number(values.tolist())[:, 0], self.number(vectors.tolist())
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        if a.shape[-2] * b.shape[-1] < 4 or not (a.size and b.size):  # Too thin to repay the conversion.
+            return a @ b
+        matrix = acb_mat if self.is_complex(a) or self.is_complex(b) else arb_mat
+        stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        a, b = (np.broadcast_to(x, stack + x.shape[-2:]) for x in (a, b))
+        products = [(matrix(a[i].tolist()) * matrix(b[i].tolist())).entries() for i in np.ndindex(stack)]
+        return np.array(products, dtype=object).reshape(*stack, a.shape[-2], b.shape[-1])
+
+    def abs(self, x: Array) -> Array:
+        return abs(_mid(x))
+
+    def log10(self, x: Array) -> Array:
+        with flint.ctx.workprec(53):
+            return np.asarray(np.log(self.abs(x) + self.tiny), dtype=float) / math.log(10)
 
 
 FLOAT64 = Float64()

@@ -41,12 +41,18 @@ class Band(NamedTuple):
 
     def at(self, s: Array, ar: Arithmetic) -> tuple[Position, Array]:
         """The points with parameters s, and dx/ds."""
+        lo, width, left, right = self
         (sine, cosine), length = ar.sin_cos_pi(s / 2), self.length
-        above = self._distance(sine * sine * length, self.left, self.right)
-        below = self._distance(cosine * cosine * length, self.right, self.left)
-        left, right = above + self.left, below + self.right
-        speed = left * (right * (ar.pi * length / (self.left + self.width + self.right))) * sine * cosine
-        return Position(above + self.lo, above, below), speed
+        # Each point is measured from its nearer end. From the other, rounding in u would grow with the length.
+        middle = np.log1p(width / (2 * left)) + np.log1p(width / (width + 2 * right))
+        u = sine * sine * length
+        low, distance = np.asarray(ar.real(u) < middle, dtype=bool), np.empty_like(u)
+        distance[low] = self._distance(u[low], left, right)
+        distance[~low] = self._distance(cosine[~low] ** 2 * length, right, left)
+        rest = width - distance
+        above, below = np.where(low, distance, rest), np.where(low, rest, distance)
+        speed = (above + left) * ((below + right) * (ar.pi * length / (left + width + right))) * sine * cosine
+        return Position(above + lo, above, below), speed
 
     def _distance(self, u: Array, near: Scalar, far: Scalar) -> Array:
         grown, reach = np.expm1(u), 1 / (far + self.width)

@@ -11,7 +11,7 @@ left outside all show up in the same way.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -85,8 +85,12 @@ def fit(
     digits, hull = tolerance.digits, _hull(f, target, ar, tame)
     noise = 9 + digits - ar.digits  # An excess below this may be rounding within f.
     best: tuple[float, Fit] | None = None
-    for candidate, n in _refinements(path, digits, ar) if path else _ellipses(hull, digits, ar):
-        if n > min(NODES_PER_DIGIT * max(digits, 10), 50_000):
+    shrink = 1.0
+    while True:
+        candidate, n = (
+            (path, _nodes_on(path, digits, shrink, ar)) if path else _around(hull, digits, shrink, ar)
+        )
+        if n > min(NODES_PER_DIGIT * max(digits, 10), 50_000) or shrink < 1e-4:
             break
         for count in (4, RESOLUTION):  # A few samples reject most candidates at little cost.
             x = _samples(hull, n, count, target, ar)
@@ -96,6 +100,8 @@ def fit(
         if excess <= 0 or (best and best[0] - 0.3 <= excess <= noise):
             return found
         best = best if best and best[0] < excess else (excess, found)
+        # A near miss tells how far off the obstacle is, and a few more nodes will do.
+        shrink *= max(0.97 - excess / (1.5 * digits), 0.7 if n < 20 * digits else 0.5)
     where = f" near {brief(best[1].x[best[1].miss.max(axis=0).argmax()])}" if best else ""
     if path:
         raise Breakdown(
@@ -126,26 +132,19 @@ def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
     return Band(lo, ar.mid(hi - lo), *gaps)
 
 
-def _ellipses(hull: Band, digits: float, ar: Arithmetic) -> Iterator[tuple[Path, int]]:
-    """Ever tighter paths, each with the number of upper nodes that the spectrum alone calls for."""
+def _around(hull: Band, digits: float, shrink: float, ar: Arithmetic) -> tuple[Path, int]:
+    """A path that tightens as `shrink` falls from 1, and the upper nodes that the spectrum alone calls for."""
     if not hull.width > 0:
-        radius = min(hull.left, hull.right, max(abs(hull.lo), ar.number(1)))
-        for k in range(1, 40):
-            yield Circle(ar.export(hull.lo), ar.export(radius / 4**k)), math.ceil(digits * 1.2) + 2
-        return
-    eta = min(hull.rate(math.pi / 2) / 2, 1.5)
+        radius = min(hull.left, hull.right, max(abs(hull.lo), ar.number(1))) * (shrink**6 / 4)
+        return Circle(ar.export(hull.lo), ar.export(radius)), math.ceil(digits * 1.2) + 2
+    eta = min(hull.rate(math.pi / 2) / 2, 1.5) * shrink
     lo, hi, left, right = (ar.export(x) for x in (hull.lo, hull.hi, hull.left, hull.right))
-    while True:
-        nodes = math.ceil((digits + 0.5) * math.log(10) / (2 * eta))
-        yield MappedEllipse(lo, hi, left=left, right=right, eta=eta), nodes
-        eta *= 0.75 if nodes < 20 * digits else 0.5
+    nodes = math.ceil((digits + 0.5) * math.log(10) / (2 * eta))
+    return MappedEllipse(lo, hi, left=left, right=right, eta=eta), nodes
 
 
-def _refinements(path: Path, digits: float, ar: Arithmetic) -> Iterator[tuple[Path, int]]:
-    n = math.ceil(digits) * len(path.pieces(ar))
-    while True:
-        yield path, n
-        n += n // 2
+def _nodes_on(path: Path, digits: float, shrink: float, ar: Arithmetic) -> int:
+    return math.ceil(digits / shrink) * len(path.pieces(ar))
 
 
 def _samples(hull: Band, n: int, count: int, target: Target, ar: Arithmetic) -> Array:
@@ -181,11 +180,11 @@ def _try(
         z, w = z[:n], 2 * w[:n]
     values, gaps = f(z), x - z[:, None]
     terms, cauchy = np.vstack([rows(values), np.full(len(z), ar.number(1))]), w[:, None] / gaps
-    r = terms @ cauchy
+    r = ar.matmul(terms, cauchy)
     miss, size = ar.abs((ar.real(r) if real else r) - wanted), ar.abs(wanted).max(axis=1, keepdims=True)
     # Rounding excuses a miss, but not one that comes of f being far larger on the path than on the target.
     blur = (ar.abs(z)[:, None] / ar.abs(gaps) + 8) * ar.eps
-    allowed = np.minimum(ar.abs(terms) @ (ar.abs(cauchy) * blur), size * (30 * blur.max()))
+    allowed = np.minimum(ar.matmul(ar.abs(terms), ar.abs(cauchy) * blur), size * (30 * blur.max()))
     allowed += size * ar.number(10) ** ar.number(-tolerance.digits) + ar.tiny / ar.eps
     allowed[:-1] += np.reshape(tolerance.floor, (-1, 1))
     excess = float(ar.log10((miss / allowed).max())) if ar.finite(miss).all() else math.inf

@@ -1,16 +1,24 @@
 """Calling a user's function, however it is written, on working numbers of any precision."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision
-from contour.precision import LimitedPrecision
+from contour.arithmetic import FLOAT64, LOCK, Arithmetic, Array, Multiprecision
+from contour.precision import Breakdown, LimitedPrecision
 from contour.ufuncs import wrap
 
 _Caller = Callable[[Array], Array]
+
+
+@contextmanager
+def _no_discarded_parts() -> Iterator[None]:
+    """Casting a complex number to a real one becomes an error."""
+    with LOCK, warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+        yield
 
 
 class Function:
@@ -33,7 +41,7 @@ class Function:
         failures: list[Exception] = []
         for caller in self._conventions(ar):
             try:
-                values = self._values(self._first_call(caller, z), ar)
+                values = self._values(self._first_call(caller, z, guarded=kind[1]), ar)
             except Exception as failure:  # Whatever f raises may only mean that it expects another type.
                 failures.append(failure)
                 continue
@@ -45,6 +53,12 @@ class Function:
             with FLOAT64.active():
                 self(FLOAT64.number(z), FLOAT64)  # If this fails too, the fault is not one of precision.
             raise self._limit(f"accepts only float64 ({failures[0]})")
+        if kind[1] and (True, False) in self._callers:
+            raise Breakdown(
+                f"{self.name} accepts only real numbers ({failures[1]}), and a contour needs complex ones."
+                ' Use method="residues".',
+                final=True,
+            )
         raise failures[1]
 
     def _conventions(self, ar: Arithmetic) -> list[_Caller]:
@@ -57,16 +71,16 @@ class Function:
             lambda z: self._each(map(wrap, z)),
         ]
 
-    def _first_call(self, caller: _Caller, z: Array) -> Array:
-        """One node apart from the rest, which exposes a function that mixes its nodes up or ignores them."""
-        parts = [part for part in (z[:1], z[1:]) if len(part)]
-        with warnings.catch_warnings(action="error", category=np.exceptions.ComplexWarning):
+    def _first_call(self, caller: _Caller, z: Array, *, guarded: bool) -> Array:
+        """One node apart from several, which exposes a function that ignores its nodes or branches on them."""
+        parts = [z[:1], z[1:] if len(z) > 2 else z[[-1, -1]]]
+        with _no_discarded_parts() if guarded else nullcontext():
             values = [np.asarray(caller(part)) for part in parts]
         if any(v.shape[-1:] != part.shape for v, part in zip(values, parts, strict=True)):
             raise ValueError(f"{self.name} must return one value for each node, along its last axis")
-        if len(values) > 1 and values[0].shape[:-1] != values[1].shape[:-1]:  # The lone node failed.
+        if values[0].shape[:-1] != values[1].shape[:-1]:  # The lone node failed.
             values[0] = np.broadcast_to(values[0], (*values[1].shape[:-1], 1))
-        return np.concatenate(values, axis=-1)
+        return np.concatenate(values, axis=-1)[..., : len(z)]
 
     def _each(self, nodes: Any) -> Array:
         def attempt(z: Any) -> Any:

@@ -27,16 +27,16 @@ class Rule(NamedTuple):
     n: int
     matrix: Array
     """The weights in the first column and null rules in the others, with a row for each node and probe."""
+    kind: Kind
 
 
 @lru_cache(maxsize=64)
 def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
     """The rule of a kind with n nodes. A periodic rule needs n even."""
-    s = ar.number(np.arange(1, 2 * n, 2)) / (2 * n)
-    probes, sign = ar.number(PROBES), (-1) ** np.arange(n)
-    weights, reach = np.full(n, ar.number(1) / n), [1.0] * len(PROBES)
-    sine, cosine = ar.sin_cos_pi(s)
-    probe_sine, probe_cosine = (part[:, None] for part in ar.sin_cos_pi(probes))
+    odd, sign, sines = np.arange(1, 2 * n, 2), 1 - 2 * (np.arange(n) % 2), _sines(n, ar)
+    s, sine, cosine = ar.mid(ar.number(odd) / (2 * n)), sines[odd], sines[odd + n]
+    weights, probes, reach = ar.number(1) / n, ar.number(PROBES), [SAFETY] * len(PROBES)
+    probe_sine, probe_cosine = ar.sin_cos_pi(probes[:, None])
     # Barycentric weights for trigonometric and for Chebyshev points: Berrut and Trefethen (2004).
     if kind == "periodic":
         cardinal = (
@@ -45,21 +45,26 @@ def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
     else:
         if kind == "open":
             # A jump could hide between an end and the nearest node, so the ends are probed too.
-            probe_cosine, reach = (
-                np.vstack([probe_cosine, ar.number([[1], [-1]])]),
-                [*reach, n**-2.0, n**-2.0],
-            )
-            s, probes, weights = ar.sin_cos_pi(s / 2)[0] ** 2, (1 - probe_cosine[:, 0]) / 2, _fejer(n, ar)
+            probe_cosine = np.vstack([probe_cosine, ar.number([[1], [-1]])])
+            reach += [SAFETY / n**2] * 2
+            s, probes = ar.mid(ar.sin_cos_pi(s / 2)[0] ** 2), ar.mid((1 - probe_cosine[:, 0]) / 2)
+            weights = _fejer(n, ar)
         cardinal = sign * sine / (probe_cosine - cosine)
+    matrix, scale = np.full((n + len(probes), 2 + len(probes)), ar.number(0)), ar.number(reach)
     # Far from a kink all probes see the same one coefficient, so a lower one is a second opinion.
     degree = n - 2 - 2 * (n // 24)
-    wave = ar.sin_cos_pi(ar.number(degree * np.arange(1, 2 * n, 2) % (4 * n)) / (2 * n))[1]
-    matrix = np.full((n + len(probes), 2 + len(probes)), ar.number(0))
-    matrix[:n, 0], matrix[:n, 1] = weights, wave * (ar.number(SAFETY) / n)
-    scale = ar.number(reach) * SAFETY
-    matrix[:n, 2:] = (cardinal * (scale / cardinal.sum(axis=1))[:, None]).T
-    matrix[range(n, len(matrix)), range(2, 2 + len(probes))] = -scale
-    return Rule(ar.mid(np.concatenate([s, probes])), n, matrix)
+    matrix[:n, 0], matrix[:n, 1] = weights, sines[(degree * odd + n) % (4 * n)] * (ar.number(SAFETY) / n)
+    matrix[:n, 2:] = cardinal.T * (scale / cardinal.sum(axis=1))
+    np.fill_diagonal(matrix[n:, 2:], -scale)
+    return Rule(np.concatenate([s, probes]), n, matrix, kind)
+
+
+def _sines(n: int, ar: Arithmetic) -> Array:
+    """sin(πk/2n) for k below 4n, from an eighth of the circle."""
+    sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n // 2 + 1)) / (2 * n))
+    rising = np.concatenate([sine, cosine[(n - 1) // 2 :: -1]])
+    falling = -rising
+    return np.concatenate([rising, rising[-2:0:-1], falling, falling[-2:0:-1]])
 
 
 def _fejer(n: int, ar: Arithmetic) -> Array:

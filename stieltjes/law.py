@@ -1,7 +1,7 @@
 """The protocol behind every law, and the methods that follow from it."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mpmath
 import numpy as np
@@ -14,6 +14,9 @@ from stieltjes import distribution
 from stieltjes.derived import DerivedMeasure
 from stieltjes.forms import Form, form_of
 from stieltjes.measure import Measure
+
+if TYPE_CHECKING:
+    from contour.studies import Subject
 
 MAX_SAMPLE = 20_000
 """The largest dimension of a sampled matrix."""
@@ -129,6 +132,12 @@ class DeterministicEquivalent:
         """The isolated eigenvalues, which carry no mass in the limit."""
         Settings.of(rtol, atol, digits)
         return []
+
+    def subject(self, f: Callable[[Any], Any], **form: Any) -> "Subject":
+        """The functional of f as `contour.study` sees it."""
+        from stieltjes.subject import subject_of  # It needs `functional`, which needs this module.
+
+        return subject_of(f, self, **form)
 
     def sample(self, p: int | None = None, rng: Any = None) -> Any:
         """One random p × p matrix of the model."""

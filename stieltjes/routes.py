@@ -16,6 +16,7 @@ from contour.clearance import Values, bend, rows
 from contour.integrals import RESOLUTION
 from contour.paths import Path
 from contour.precision import Breakdown, Estimate, Goal, brief
+from contour.rules import Kind
 from stieltjes.measure import Atoms, Measure
 
 METHODS = ("auto", "contour", "residues")
@@ -32,6 +33,8 @@ class Integrand(NamedTuple):
     points: Sequence[Scalar] = ()
     """Kinks and narrow peaks."""
     over: Limits = (None, None)
+    proven: bool = False
+    """Whether `domain` is a theorem rather than a guide, which halves the nodes of the collapsed route."""
 
 
 def spectral_integral(
@@ -101,17 +104,20 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tupl
     if not len(x):
         zero = np.full(np.shape(f.values(np.array([sum(measure.bounds) / 2])))[:-1], ar.number(0))
         return zero, zero
-    here, above, below = np.split(np.array(f.values(np.concatenate([x, x + blur, x - blur]))), 3, axis=-1)
+    here = np.array(f.values(x))
     if not (finite := ar.finite(here)).all():
         where = x[finite.reshape(-1, len(x)).all(axis=0).argmin()]
         raise Breakdown(
             f"f is not finite at {brief(where)}, where the spectrum has an atom. Leave it out with over=."
         )
-    shifts = (np.where(ar.finite(side), ar.abs(side - here), ar.abs(here)) for side in (above, below))
-    spread = np.maximum(*shifts) + ar.abs(here) * (8 * ar.eps)
-    shape = (len(atoms.mass), *[1] * (here.ndim - 2), len(x))
+    shape, size = (len(atoms.mass), *[1] * (here.ndim - 2), len(x)), ar.abs(here)
     mass, slack = (m[:, kept].reshape(shape) for m in (atoms.mass, atoms.slack + 0 * atoms.mass))
-    return (here * mass).sum(axis=-1), (spread * ar.abs(mass) + ar.abs(here) * slack).sum(axis=-1)
+    error = size * (ar.abs(mass) * (16 * ar.eps) + slack)
+    if np.any(blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)):
+        sides = np.split(np.array(f.values(np.concatenate([x + blur, x - blur]))), 2, axis=-1)
+        shifts = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)
+        error += np.maximum(*shifts) * ar.abs(mass)
+    return (here * mass).sum(axis=-1), error.sum(axis=-1)
 
 
 def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> Arc:
@@ -136,13 +142,13 @@ def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> 
 
     # A bounded f has the strip |Im u| < π/2 to itself. An unknown one is presumed smoother, but is sampled
     # finely enough for narrow features to show.
-    nodes = (goal.digits + 1.5) * math.log(10) / band.rate(0.92 * math.pi / 2 if f.domain else math.pi) + 6
+    rate, efolds = band.rate(0.92 * math.pi / 2 if f.domain else math.pi), (goal.digits + 1.5) * math.log(10)
+    nodes = efolds / (2 * rate) + 4 if f.proven else efolds / rate + 6
     if not f.domain:
         nodes = max(nodes, RESOLUTION * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
-    return Arc(
-        sample, "open" if singular else "even", 8 * math.ceil(nodes / 8), cuts, tame=f.domain is not None
-    )
+    kind: Kind = "open" if singular else "even"
+    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, tame=bool(f.domain), rate=rate * f.proven)
 
 
 def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None) -> Estimate:

@@ -26,44 +26,63 @@ def nonnegative(field: Field, ar: Arithmetic) -> Field:
 
 def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
     """The chance that a normal score with this mean and variance is negative: ½ if both are 0."""
-    zero, tiny, size = ar.number(0), ar.tiny, ar.abs(margin.value)
+    size, twice, doubt = ar.abs(margin.value), 2 * variance.value + ar.tiny, 2 * variance.error
     # Bounds, not derivatives, since the variance may be smaller than its error.
-    least = np.maximum(ar.mid(size - margin.error), zero) / np.sqrt(variance.value + variance.error + tiny)
-    most = (size + margin.error) / np.sqrt(np.maximum(ar.mid(variance.value - variance.error), tiny))
-    far = np.sqrt(ar.number(5 * ar.bits))
-    error = np.exp(np.minimum(least, far) ** 2 / -2) * np.minimum(
-        (most - least) * 0.4 + 4 * ar.eps, ar.number(1)
+    least = np.maximum(ar.mid(size - margin.error), ar.number(0)) / np.sqrt(twice + doubt)
+    most = (size + margin.error) / np.sqrt(np.maximum(ar.mid(twice - doubt), ar.tiny))
+    height = np.exp(-np.minimum(ar.mid(least * least), ar.number(3 * ar.bits)))
+    error = height * np.minimum(ar.mid((most - least) * 0.6 + 4 * ar.eps), ar.number(1))
+    far = ar.number(1e9)
+    return Field(
+        ar.erfc(np.maximum(np.minimum(ar.mid(margin.value / np.sqrt(twice)), far), -far)) / 2, error, 1
     )
-    ratio = np.clip(
-        ar.mid(margin.value / np.sqrt(2 * variance.value + tiny)), ar.number(-1e9), ar.number(1e9)
-    )
-    return Field(ar.erfc(ratio) / 2, error, 1)
 
 
 def classification(
     moments: Fields, labels: Array, shares: Array, threshold: Scalar, ar: Arithmetic
 ) -> Fields:
     """Every field, from the test and train means and variances of each class. A variance may be infinite."""
-    fields, side = dict(moments), np.where(labels < 0, -1, 1)[:, None]
-    for stage in ("test", "train"):
-        mean, variance = moments[f"{stage}_mean"], moments[f"{stage}_variance"]
-        bounded = ar.finite(variance.value).all(axis=0)
-        if not bounded.all():
-            variance = variance._replace(value=np.where(bounded, variance.value, ar.number(0)))
-        tail = gaussian_tail(Field((mean.value - threshold) * side, mean.error), variance, ar)
-        bias = mean.value - labels[:, None]
-        loss = Field(
-            shares @ (bias * bias + variance.value),
-            shares @ ((2 * ar.abs(bias) + mean.error) * mean.error + variance.error),
-            shares @ labels**2 if stage == "train" or np.any(mean.scale) else 0,
-        )
-        if not bounded.all():
-            tail.value[:, ~bounded], loss.value[~bounded] = ar.number(0.5), ar.number(np.inf)
-            tail.error[:, ~bounded] = loss.error[~bounded] = ar.number(0)
-        fields[f"{stage}_mse"], fields[f"{stage}_error"] = (
-            loss,
-            Field(shares @ tail.value, shares @ tail.error, 1),
-        )
-        if stage == "test":
-            fields["test_error_by_class"] = tail
+    stages = ("test", "train")
+    mean, variance = (
+        Field(*(np.array([moments[f"{stage}_{name}"][part] for stage in stages]) for part in (0, 1)))
+        for name in ("mean", "variance")
+    )
+    unbounded = ~ar.finite(variance.value).all(axis=1)
+    if diverges := unbounded.any():
+        variance = variance._replace(value=np.where(unbounded[:, None], ar.number(0), variance.value))
+    side, bias = np.where(labels < 0, -1, 1)[:, None], mean.value - labels[:, None]
+    tail = gaussian_tail(Field((mean.value - threshold) * side, mean.error), variance, ar)
+    loss = _average(bias * bias + variance.value, shares)
+    doubt = _average((2 * ar.abs(bias) + mean.error) * mean.error + variance.error, shares)
+    if diverges:
+        loss[unbounded], tail.value.swapaxes(1, 2)[unbounded] = ar.number(np.inf), ar.number(0.5)
+        doubt[unbounded] = tail.error.swapaxes(1, 2)[unbounded] = ar.number(0)
+    rate, rate_doubt, scale = _average(tail.value, shares), _average(tail.error, shares), shares @ labels**2
+    return moments | {
+        "test_mse": Field(loss[0], doubt[0], scale if np.any(moments["test_mean"].scale) else 0),
+        "test_error": Field(rate[0], rate_doubt[0], 1),
+        "test_error_by_class": Field(tail.value[0], tail.error[0], 1),
+        "train_mse": Field(loss[1], doubt[1], scale),
+        "train_error": Field(rate[1], rate_doubt[1], 1),
+    }
+
+
+def _average(by_class: Array, shares: Array) -> Array:
+    return (by_class * shares[:, None]).sum(axis=-2)
+
+
+def mirrored_classification(moments: Fields, threshold: Scalar, ar: Arithmetic) -> Fields:
+    """The same for two equal classes labelled −1 and +1 that mirror each other, from the moments of +1."""
+    signs = ar.number([-1, 1])
+
+    def classes(name: str, field: Field) -> Field:
+        value = np.array([-field.value if name.endswith("mean") else field.value, field.value])
+        return Field(value, np.array([field.error] * 2), field.scale)
+
+    both = {name: classes(name, field) for name, field in moments.items()}
+    if threshold != 0:
+        return classification(both, signs, abs(signs) / 2, threshold, ar)
+    one = {name: Field(value[1:], error[1:], scale) for name, (value, error, scale) in both.items()}
+    fields = classification(one, signs[1:], signs[1:], threshold, ar) | both
+    fields["test_error_by_class"] = classes("test_error_by_class", fields["test_error"])
     return fields

@@ -19,7 +19,8 @@ from contour.arithmetic import Arithmetic, Array
 from contour.band import Band, Position, band
 from contour.precision import Goal
 from stieltjes.law import sample_shape
-from stieltjes.learning.fields import Field, Fields, classification, nonnegative
+from stieltjes.learning.fields import Field, Fields, mirrored_classification, nonnegative
+from stieltjes.learning.optimizers import GradientFlow
 from stieltjes.learning.problem import Instance, Problem, Training
 from stieltjes.learning.scores import score_classes
 from stieltjes.marchenko_pastur import MarchenkoPasturMeasure
@@ -60,7 +61,6 @@ class Isotropic(Parameters, Problem):
         ar = goal.ar
         value, error = self._limit(ar) if training.ridgeless_limit else self._integrals(training, goal)
         s, total, sigma2 = (ar.number(x) for x in (self.snr, self.snr + self.c, self.sigma2))
-        error = error + ar.abs(np.where(ar.finite(value), value, ar.number(0))) * (4 * ar.eps)
         test, train = (
             [part[row] * total + (part[row + 2] * sigma2 if self.sigma2 else 0) for part in (value, error)]
             for row in (1, 2)
@@ -68,16 +68,15 @@ class Isotropic(Parameters, Problem):
         if training.ridgeless_limit and self.c == 1:
             test = [ar.number([np.inf]), ar.number([0])]
         mean, doubt = value[0] * total, error[0] * total
-        spread = nonnegative(Field(train[0] - mean * mean, train[1] + 2 * ar.abs(mean) * doubt, train[0]), ar)
-        labels = ar.number([-1, 1])
-        both = abs(labels)[:, None]
         moments = {
-            "test_mean": Field(np.outer(labels * s, value[0]), both * (error[0] * s)),
-            "test_variance": Field(both * test[0], both * test[1]),
-            "train_mean": Field(np.outer(labels, mean), both * doubt),
-            "train_variance": Field(both * spread.value, both * spread.error, spread.scale),
+            "test_mean": Field(value[0] * s, error[0] * s),
+            "test_variance": Field(*test),
+            "train_mean": Field(mean, doubt),
+            "train_variance": nonnegative(
+                Field(train[0] - mean * mean, train[1] + 2 * ar.abs(mean) * doubt, train[0]), ar
+            ),
         }
-        return classification(moments, labels, abs(labels) / 2, ar.number(training.threshold), ar)
+        return mirrored_classification(moments, ar.number(training.threshold), ar)
 
     def _integrals(self, training: Training, goal: Goal) -> tuple[Array, Array]:
         """The integrals above, in the order of the rows of `_Measures`."""
@@ -85,7 +84,8 @@ class Isotropic(Parameters, Problem):
 
         def values(z: Array) -> list[Array]:
             decay, gain = training.filters(z, ar)
-            square = gain * gain
+            square = gain * z
+            square *= gain
             return [gain, square, square, *[decay * decay] * 2] if self.sigma2 else [gain, square, square]
 
         # The terms in decay² become astronomically small, and matter only beside those in gain².
@@ -93,7 +93,7 @@ class Isotropic(Parameters, Problem):
         if self.sigma2:
             gain = training.filters(np.array([measure.bounds[1]]), ar)[1][:, 0]
             atol[3:] += gain * gain * (rtol * ar.number((self.snr + self.c) / self.sigma2))
-        f = Integrand(values, training.domain(ar))
+        f = Integrand(values, training.domain(ar), proven=isinstance(training.optimizer, GradientFlow))
         found = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)
         return found.value, found.error
 
@@ -103,7 +103,7 @@ class Isotropic(Parameters, Problem):
         first = 1 / (s + max(c, 1))
         second = 0 if c == 1 else first**2 * max(c, 1) / abs(1 - c)  # Infinite at c = 1.
         value = ar.number([[first], [second], [first], [max(1 - 1 / c, 0)], [0]])
-        return value, 0 * value
+        return value, value * (4 * ar.eps)
 
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
         p, n = sample_shape(p, self.c)
@@ -122,7 +122,10 @@ class Isotropic(Parameters, Problem):
 
 
 class _Measures(Measure):
-    """ν, ν and xν; and with a random start, MP and x·MP."""
+    """ν, ν/x and ν again; and with a random start, MP and x·MP.
+
+    ∫ gain² dν is taken as ∫ x·gain² dν/x, because near 0 a path would meet gain² at the size of t².
+    """
 
     def __init__(self, problem: Isotropic, ar: Arithmetic) -> None:
         c, s = problem.c, problem.snr
@@ -134,8 +137,8 @@ class _Measures(Measure):
         self.bulk = band(*self.law.bulk[:3], self.gap / self.s if s else None)
         self.spike = (self.bulk.hi + self.bulk.right, excess / self.s**2) if excess > 0 else None
         self.bounds = (self.law.bounds[0], self.spike[0] if self.spike else self.bulk.hi)
-        self.mass = self.variation = ar.number([1, 1, 0, 1, 1][: self.rows])
-        self.mass[2] = 1 + self.total
+        self.mass = self.variation = ar.number([1, 1, 1, 1, 1][: self.rows])
+        self.mass[1] = ar.number(1 / (s + max(c, 1)))
 
     def bands(self) -> list[Band]:
         return [self.bulk]
@@ -144,23 +147,26 @@ class _Measures(Measure):
         columns = [[0, 0, 0, 0, -self.law.defect / self.law.c, 0]] if self.law.singular else []
         if self.spike:
             x, mass = self.spike
-            columns.append([x, mass, mass, x * mass, 0, 0])
+            columns.append([x, mass, mass / x, mass, 0, 0])
         x, *mass = self.ar.number(np.reshape(columns, (-1, 6)).T)
         return Atoms(x, np.array(mass[: self.rows]), x * (4 * self.ar.eps))
 
     def density(self, index: int, at: Position) -> tuple[Array, Array]:
         root = np.sqrt(at.above * at.below) / (2 * self.ar.pi)
         nu, flat = root / (at.below * self.s + self.gap), root / self.law.c
-        return np.array([nu, nu, nu * at.x, flat / at.x, flat][: self.rows]), 0
+        return np.array([nu, nu / at.x, nu, flat / at.x, flat][: self.rows]), 0
 
     def transform(self, z: Array) -> tuple[Array, Array]:
-        """Each up to a polynomial, which no closed path sees, and which would only add to the rounding."""
-        ar, ((m,), (error,)) = self.ar, self.law.transform(z)
-        ratio = 1 / (m * self.total + 1)
-        nu = ratio / -self.total
-        doubt = ar.abs(ratio) ** 2 * (error + ar.abs(m) * (4 * ar.eps))
-        values, errors = (
-            [nu, nu, nu * z, m, m * z],
-            [doubt, doubt, doubt * ar.abs(z), error, error * ar.abs(z)],
-        )
+        ar, c, ((m,), (error,)) = self.ar, self.law.c, self.law.transform(z)
+        error = error + ar.abs(m) * (4 * ar.eps)
+        spiked, plain = 1 / (m * self.total + 1), 1 / (m * c + 1)
+        nu, doubt = m * spiked, ar.abs(spiked) ** 2 * error
+        # (ν(z) − ν(0))/z, in forms that do not cancel.
+        if self.law.singular:
+            inverse, inverse_doubt = spiked / (z * -self.total), doubt / ar.abs(z)
+        else:
+            inverse = nu / (plain * (1 + self.s))
+            inverse_doubt = (doubt / ar.abs(plain) + ar.abs(nu) * (error * c)) / (1 + self.s)
+        values = [nu, inverse, nu, m, m * plain]
+        errors = [doubt, inverse_doubt, doubt, error, ar.abs(plain) ** 2 * error]
         return np.array(values[: self.rows]), np.array(errors[: self.rows])

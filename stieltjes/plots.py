@@ -10,17 +10,27 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.ticker import LogLocator, MaxNLocator
 
-from contour import arguments
+from contour import AccuracyError, Path, arguments
+from contour.arguments import Real
+from contour.arithmetic import FLOAT64
+from contour.cauchy import Tolerance
+from contour.precision import Breakdown, Settings
+from stieltjes import DeterministicEquivalent, functional
+from stieltjes.functionals import integrand_of
 from stieltjes.learning import Curve, Optimizer, Stop, predict
 from stieltjes.learning.prediction import FLOW
 from stieltjes.learning.problem import Problem
 from stieltjes.progress import progress
+from stieltjes.routes import fitted
 
 SIZE = (5.6, 3.6)
 """Inches, for a new figure."""
 BLUE, RED, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"  # Okabe and Ito's, for any colour vision.
 
+_PALE = ListedColormap(colormaps["GnBu"](np.linspace(0, 0.8, 256)))  # Black nodes show on all of it.
 _METRICS = {"error": "error rate", "mse": "mean squared error"}
 _PARAMETERS = {"c": "$c = p/n$", "snr": r"signal-to-noise ratio $\|\mu\|^2$"}
 _TIME = "training time $t$"
@@ -79,6 +89,8 @@ def plot_curve(
     for name, given, kind in (("simulated", simulated, Curve), ("stop", stop, Stop)):
         if given is not None:
             arguments.instance(name, given, kind)
+    if simulated is not None and not simulated.standard_error:
+        raise ValueError("simulated must come from simulate, which gives standard errors")
     metric, (t, rows) = _metric(curve, metric), _on_log_axis(curve)
     ax = _axes(ax)
     for stage, color, style in (("test", RED, "-"), ("train", BLUE, "--")):
@@ -131,6 +143,8 @@ def plot_sweep(
         best: The errors at the best stopping times.
         parameter: "c", "snr", or any label for the axis.
     """
+    if any(np.shape(y) != np.shape(x) for y in [*errors.values(), x if best is None else best]):
+        raise ValueError("errors and best must have one value for each x")
     x, order = np.unique(_floats(x), return_index=True)
     ax = _axes(ax)
     for (time, values), shade in zip(errors.items(), np.linspace(0.8, 0.1, len(errors)), strict=True):
@@ -167,8 +181,6 @@ def plot_double_descent(
         problem: Makes the problem for a given c, as `lambda c: Isotropic(c, snr=4)` does.
         metric: As in `plot_curve`.
     """
-    from matplotlib.colors import LogNorm
-
     c, t = (np.unique(_floats(arguments.array(name, x))) for name, x in (("c", c), ("t", t)))
     if min(len(c), len(t)) < 2 or t[0] <= 0:
         raise ValueError("c and t must each hold at least two values, all positive")
@@ -176,13 +188,18 @@ def plot_double_descent(
     metric = _metric(curves[0], metric)
     error = np.transpose([getattr(curve, f"test_{metric}") for curve in curves])
     ax = _axes(ax)
-    norm = LogNorm(max(error.min(), error.max() * 1e-6), error.max(), clip=True)
-    mesh = ax.pcolormesh(c, t, error, norm=norm, cmap="magma", shading="gouraud", rasterized=True)
-    ax.contour(
-        c, t, error, np.geomspace(norm.vmin, norm.vmax, 10)[1:-1], colors="white", linewidths=0.4, alpha=0.4
+    lo, hi = max(error.min(), error.max() * 1e-6), error.max() * 1.001
+    mesh = ax.pcolormesh(
+        c, t, error, norm=LogNorm(lo, hi, clip=True), cmap="magma", shading="gouraud", rasterized=True
     )
-    ax.plot(c, t[error.argmin(axis=0)], "--", color="white", label="best stop")
-    ax.figure.colorbar(mesh, ax=ax, label=f"test {_METRICS[metric]}", pad=0.02)
+    ticks = LogLocator(subs=(1, 2, 5) if hi < 1e3 * lo else (1,))
+    ax.figure.colorbar(
+        mesh, ax=ax, label=f"test {_METRICS[metric]}", pad=0.02, ticks=ticks, format="%g"
+    ).minorticks_off()
+    ax.contour(c, t, error, np.geomspace(lo, hi, 10)[1:-1], colors="white", linewidths=0.4, alpha=0.4)
+    ax.plot(
+        c, np.exp([_lowest(np.log(t), column) for column in error.T]), "--", color="white", label="best stop"
+    )
     ax.set(xscale=_scale(c), yscale="log", xlabel=_PARAMETERS["c"], ylabel=_TIME)
     ax.legend(
         fontsize="small",
@@ -192,4 +209,153 @@ def plot_double_descent(
         edgecolor="none",
         framealpha=0.5,
     )
+    return ax
+
+
+def _lowest(x: Any, y: Any) -> Any:
+    """Where y is least, between grid points: at the zero of its slope, taken as linear there."""
+    k = y.argmin()
+    if k in (0, len(y) - 1):
+        return x[k]
+    x, y = x[k - 1 : k + 2], y[k - 1 : k + 2]
+    return np.interp(0, np.diff(y) / np.diff(x), (x[1:] + x[:-1]) / 2)
+
+
+def plot_density(
+    law: DeterministicEquivalent, eigenvalues: Any = None, *, bins: Any = None, ax: Axes | None = None
+) -> Axes:
+    """The density of a law with its atoms and spikes, over a histogram of eigenvalues.
+
+    Eigenvalues on an atom are left out of the histogram, which then has the mass of the density.
+
+    Args:
+        eigenvalues: A 1-D array, such as `np.linalg.eigvalsh(law.sample(1000, rng=0))`.
+        bins: As in `numpy.histogram`.
+    """
+    arguments.instance("law", law, DeterministicEquivalent)
+    support, atoms, spikes = law.support(), law.atoms(), law.spikes()
+    values = np.zeros(0) if eigenvalues is None else _floats(arguments.array("eigenvalues", eigenvalues))
+    if values.ndim != 1:
+        raise ValueError(f"eigenvalues must be a 1-D array, not of shape {values.shape}")
+    ax, top = _axes(ax), 0.0
+    free = values
+    for place, _ in atoms:
+        free = free[abs(free - place) > abs(values).max(initial=0) * len(values) * FLOAT64.eps]
+    if free.size:
+        counts, edges = np.histogram(free, _bins(support, free) if bins is None else bins)
+        heights = counts / (len(values) * np.diff(edges))
+        ax.stairs(
+            heights, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0, label=f"{len(values)} eigenvalues"
+        )
+        top = heights.max()
+    # Points crowd towards the edges, where the density rises as a square root or is infinite.
+    share = np.sin(np.linspace(0, np.pi / 2, 50 + 250 // max(len(support), 1))[1:-1]) ** 2
+    for index, (lo, hi) in enumerate(support):
+        x = lo + (hi - lo) * share
+        y = law.pdf(x, rtol=1e-6)
+        ends = [y[0] if y[0] > y[1] else 0, y[-1] if y[-1] > y[-2] else 0]
+        ax.plot([lo, *x, hi], [ends[0], *y, ends[1]], color=BLUE, label=None if index else "density")
+        top = max(top, min(y.max(), 1.5 * y[(share > 0.02) & (share < 0.98)].max()))  # A pole is cut off.
+    across = ax.get_xaxis_transform()
+    for index, (place, mass) in enumerate(
+        atoms
+    ):  # An atom has no height on this axis, so its mass is written.
+        ax.plot(
+            [place] * 2,
+            [0, 0.88],
+            "-^",
+            markevery=[1],
+            color=RED,
+            transform=across,
+            label=None if index else "atom",
+        )
+        ax.annotate(
+            f"{mass:.3g}",
+            (place, 0.88),
+            (0, 6),
+            across,
+            "offset points",
+            ha="center",
+            color=RED,
+            size="small",
+        )
+    if spikes:
+        ax.plot(
+            spikes, [0] * len(spikes), "D", color=GREEN, markersize=5, clip_on=False, zorder=3, label="spike"
+        )
+    ax.set_ylim(0, (1.2 if atoms else 1.08) * top or 1)
+    return _finish(ax, "eigenvalue", "density")
+
+
+def _bins(support: list[tuple[float, float]], values: Any) -> Any:
+    """Equal bins, as many to the support as the eigenvalues can fill, starting at its lower edge."""
+    start = support[0][0] if support else values.min()
+    width = (sum(hi - lo for lo, hi in support) or np.ptp(values) or 1) / min(
+        80, round(1.5 * len(values) ** 0.5)
+    )
+    width = max(width, np.ptp(values) / 2000)
+    first, last = np.floor((np.array([values.min(), values.max()]) - start) / width)
+    return start + width * np.arange(first, last + 2)
+
+
+def plot_contour(
+    f: Callable[[Any], Any],
+    law: DeterministicEquivalent,
+    *,
+    over: Any = None,
+    path: Path | None = None,
+    rtol: Real = None,
+    resolution: int = 120,
+    ax: Axes | None = None,
+) -> Axes:
+    """The contour and nodes that `functional` chooses in float64, round the spectrum and over |f(z)·m(z)|.
+
+    Args:
+        over: As in `functional`, like `path` and `rtol`.
+        resolution: The integrand is sampled on a square grid with so many points a side.
+    """
+    resolution, goal = (
+        arguments.integer("resolution", resolution, least=4, most=2000),
+        Settings.of(rtol, 0, None).goal(),
+    )
+    if np.ndim(functional(f, law, over=over, method="contour", path=path, rtol=rtol).value):
+        raise ValueError("f must return one value for each node")
+    with FLOAT64.active():
+        integrand, measure = integrand_of(f, over)(FLOAT64), law.measure(FLOAT64)
+        try:
+            fits = fitted(integrand, measure, Tolerance(min(goal.digits + 2, FLOAT64.digits)), path)
+        except Breakdown as breakdown:
+            raise AccuracyError(f"There is no contour to draw in float64. {breakdown}") from None
+        if not fits:
+            raise ValueError("over holds no part of the spectrum, so there is no contour to draw")
+        nodes = np.concatenate([z for fit in fits for z in (fit.z, fit.z.conj())[: 1 + fit.mirrored]])
+        loops = [piece.trace(np.linspace(0, 1, 600))[0] for fit in fits for piece in fit.path.pieces(FLOAT64)]
+        extent = np.concatenate(loops)
+        margin = 0.12 * np.ptp(extent.real)
+        x = np.linspace(extent.real.min() - margin, extent.real.max() + margin, resolution)
+        # An even number of rows misses the axis, where the cuts and poles are.
+        y = np.linspace(-1.5, 1.5, resolution // 2 * 2) * abs(extent.imag).max()
+        grid = x + 1j * y[:, None]
+        m = abs(law.stieltjes(grid[len(y) // 2 :], rtol=1e-4))
+        size = np.log10(abs(integrand.values(grid.ravel())[0]).reshape(grid.shape) * np.vstack([m[::-1], m]))
+        peak = FLOAT64.log10(abs(integrand.values(nodes)[0] * law.stieltjes(nodes, rtol=1e-4)).max())
+        parts = _floats(measure.parts())
+
+    ax = _axes(ax)
+    # Poles, zeros and fast growth must not take up the whole range of colours.
+    size = np.clip(size, peak - 20, peak + 10)
+    lo, hi = np.nanpercentile(size, [1, 99.5])
+    levels = MaxNLocator(14).tick_values(lo - 1e-3, hi + 1e-3)
+    shades = ax.contourf(x, y, size, levels, cmap=_PALE, extend="both")
+    ax.figure.colorbar(shades, ax=ax, label=r"$\log_{10} |f(z)\,m(z)|$", pad=0.02)
+    for loop in loops:
+        ax.plot(loop.real, loop.imag, color="black", linewidth=0.7)
+    ax.plot(nodes.real, nodes.imag, "o", color="black", markersize=2.5, label=f"{len(nodes)} nodes")
+    bands, atoms = parts[parts[:, 0] < parts[:, 1]], parts[parts[:, 0] == parts[:, 1], 0]
+    if bands.size:
+        ax.hlines([0] * len(bands), *bands.T, color=RED, linewidth=3, label="bulk")
+    if atoms.size:
+        ax.plot(atoms, 0 * atoms, "x", color=RED, markersize=5, markeredgewidth=1.5, label="atoms")
+    ax.set(xlim=x[[0, -1]], ylim=y[[0, -1]], xlabel=r"$\mathrm{Re}\,z$", ylabel=r"$\mathrm{Im}\,z$")
+    ax.legend(fontsize="small", loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     return ax

@@ -1,8 +1,8 @@
 """Columns of numbers with their errors, laid out for people and for programs."""
 
+import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from html import escape
 from typing import Any, NamedTuple
 
 import mpmath
@@ -29,23 +29,28 @@ class Column(NamedTuple):
         '0.0416 ± 0.0012'
         """
         value = self.values[row]
-        if value is None or isinstance(value, str):
-            return value or ""
-        if isinstance(value, Fraction):
-            return show(value)
         if self.numerical_error is None and self.standard_error is None:
-            return (
-                str(mpmath.nstr(mpmath.mpmathify(value), digits or FLOAT_DIGITS))
-                .removesuffix(".0")
-                .lstrip("+")
-            )
-        digits = digits or (FLOAT_DIGITS if isinstance(value, float | complex) else None)
+            return rounded(value, digits)
+        digits = digits or (FLOAT_DIGITS if isinstance(value, float) else None)
         least = abs(value) * mpmath.mpf(10) ** -(digits + 0.5) if digits else 0
         if self.standard_error is None:
             return trusted(value, max(self.numerical_error[row], least))
         if not (spread := self.standard_error[row]) > least:  # NaN for a single run.
             return trusted(value, least)
-        return f"{trusted(value, spread / 100)} ± {spread:#.2g}"
+        places = max(0, 1 - math.floor(math.log10(spread)))
+        return f"{value:.{places}f} ± {spread:.{places}f}" if places < 10 else f"{value:.3e} ± {spread:.1e}"
+
+
+def rounded(value: Any, digits: int | None = None) -> str:
+    """A value that is known to be right to `digits`. Exact numbers and words are left as they are."""
+    if value is None or isinstance(value, str | int):
+        return "" if value is None else str(value)
+    if isinstance(value, Fraction) or not mpmath.isfinite(value):
+        return show(value if isinstance(value, Fraction) else float(value))
+    short, padded = (
+        mpmath.nstr(mpmath.mpmathify(value), digits or FLOAT_DIGITS, strip_zeros=k) for k in (True, False)
+    )
+    return str(short.removesuffix(".0") if float(short) == value else padded)
 
 
 def flat(columns: Iterable[Column], errors: bool = True) -> dict[str, Any]:
@@ -68,19 +73,3 @@ def cells(columns: Sequence[Column], digits: int | None = None, most: int | None
         else [i * (count - 1) // (most - 1) for i in range(most)]
     )
     return [[c.name for c in columns], *([c.cell(row, digits) for c in columns] for row in rows)]
-
-
-def as_text(table: list[list[str]]) -> str:
-    """Cells in left-aligned columns, so that leading digits stand under each other."""
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
-
-
-def as_html(table: list[list[str]], caption: str) -> str:
-    """Cells as a table for a notebook."""
-
-    def line(row: list[str], tag: str) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(x)}</{tag}>' for x in row) + "</tr>"
-
-    head, body = line(table[0], "th"), "".join(line(row, "td") for row in table[1:])
-    return f"<table><caption>{escape(caption)}</caption><thead>{head}</thead><tbody>{body}</tbody></table>"

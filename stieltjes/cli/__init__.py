@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import typer
 
 from contour import AccuracyError
-from stieltjes.cli import learning
+from stieltjes.cli import learning, spectra
 
 BAD_INPUT, INACCURATE = 2, 3
 """Exit statuses. 1 is for a check that finds a disagreement."""
@@ -26,6 +26,11 @@ app = typer.Typer(
 )
 app.command()(learning.curve)
 app.command()(learning.sweep)
+_MINUS = {"ignore_unknown_options": True}  # An expression may start with a minus sign.
+app.command(context_settings=_MINUS)(spectra.functional)
+app.command()(spectra.density)
+app.command(context_settings=_MINUS)(spectra.check)
+app.command(context_settings=_MINUS)(spectra.study)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

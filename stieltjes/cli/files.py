@@ -1,5 +1,6 @@
 """Reading arrays, and writing files whole or not at all."""
 
+import gzip
 import math
 import os
 import tempfile
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -69,14 +71,15 @@ def _check_size(entries: int) -> None:
 
 
 def _npy(path: Path) -> Any:
-    mapped = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+    mapped = np.lib.format.open_memmap(path, mode="r")
     _check_size(mapped.size)
     return np.array(mapped)
 
 
 def _npz(path: Path, name: str) -> Any:
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
-        _check_size(sum(member.file_size for member in archive.zip.infolist()) // 8)
+    with ZipFile(path) as members:
+        _check_size(sum(member.file_size for member in members.infolist()) // 8)
+    with np.load(path, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive):
             from scipy.sparse import load_npz
 
@@ -94,7 +97,18 @@ def _npz(path: Path, name: str) -> Any:
 def _mtx(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
-    _check_size(max(mminfo(path)[:3]))
+    rows, columns, entries, layout, _, symmetry = mminfo(path)
+    _check_size(max(rows, columns, entries))
+    # SciPy quietly reads 2,5 as 2 and Fortran's 1.0D+03 as 1, and fills a triangle that is cut short with 0.
+    count = -1  # The first line that is no comment holds the sizes.
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if (words := line.strip()) and not words.startswith(b"%"):
+                count += 1
+                if words.translate(None, b"0123456789eE+-. \t"):
+                    raise ValueError(f"line {number} has {words[:60]!r}, but numbers must look like 2.5e+03")
+    if layout == "array" and symmetry == "symmetric" and count != rows * (rows + 1) // 2:
+        raise ValueError(f"its {count} entries do not fill the triangle of a {rows} by {rows} matrix")
     return mmread(path, spmatrix=False)
 
 

@@ -24,15 +24,18 @@ from stieltjes.cli.options import (
     refuse,
     require,
     text,
+    whole,
 )
 from stieltjes.cli.output import Outlet, Report
 from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict
 from stieltjes.learning.curve import HEADLINE
+from stieltjes.learning.optimizers import GradientDescent
 from stieltjes.learning.problem import Problem
 from stieltjes.progress import progress
-from stieltjes.tables import Column
+from stieltjes.tables import Column, rounded
 
 Sigma2 = Annotated[str, text("Squared norm of the random initial weights.")]
+TMax = Annotated[str, text("The latest time at which to look for the best stop.")]
 Rate = Annotated[str | None, text("Learning rate: 1 for gradient flow unless given.")]
 Ridge = Annotated[str, text("Penalty on the squared norm of the weights.")]
 Steps = Annotated[bool, Option("--steps", help="Take discrete steps, in place of gradient flow.")]
@@ -53,6 +56,7 @@ def curve(
     scale: Annotated[str | None, text("Multiply the data by this, such as 1/255.")] = None,
     center: Annotated[bool, Option("--center", help="Subtract the mean row from the data.")] = False,
     t: Annotated[str | None, text("Times, such as 0,1,inf or 0.01:100:50:log.", "LIST")] = None,
+    t_max: TMax = "inf",
     rate: Rate = None,
     ridge: Ridge = "0",
     steps: Steps = False,
@@ -64,6 +68,7 @@ def curve(
         int | None, Option(min=1, metavar="N", help="Dimension of those runs.  [default: 256]")
     ] = None,
     seed: Seed = 0,
+    workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes for those runs.")] = None,
     method: Method = "auto",
     digits: Digits = None,
     plot: Plot = None,
@@ -84,7 +89,7 @@ def curve(
     outlet = Outlet(format, output, digits, [plot], [data, labels])
     optimizer = _optimizer(rate, ridge, steps, momentum, nesterov)
     if simulate is None:
-        refuse("without --simulate", p=p)
+        refuse("without --simulate", p=p, workers=workers)
     problem: Problem
     if data is None:
         refuse("without --data", labels=labels, counts=counts, scale=scale, center=center)
@@ -95,7 +100,7 @@ def curve(
         refuse("with --data", c=c, snr=snr, p=p)
         require("with --data", counts=counts)
         problem = _dataset(data, labels, str(counts), scale, center, sigma2)
-        subject = f"{problem}, {optimizer}"
+        subject = f"Dataset({data}, counts={counts}, sigma2={sigma2}), {optimizer}"
     times = _decades(problem, optimizer) if t is None else _times(t, optimizer)
     drawn = _fill(times, optimizer) if plot else []
     level = number("threshold", threshold)
@@ -104,10 +109,10 @@ def curve(
     columns = predict(problem, times, optimizer, **settings, digits=digits).columns()
     columns[0] = Column("t", times)
     shown, simulated = set(HEADLINE), None
-    stop = best_stop(problem, optimizer, **settings, digits=digits)
+    stop = best_stop(problem, optimizer, t_max=number("t_max", t_max), **settings, digits=digits)
     if simulate:
         simulated = learning.simulate(
-            problem, times + drawn, optimizer, runs=simulate, rng=seed, p=p, threshold=level
+            problem, times + drawn, optimizer, runs=simulate, rng=seed, p=p, threshold=level, workers=workers
         )
         for name, values, _, spread in simulated.columns()[1:]:
             columns.append(Column(f"simulated_{name}", values[: len(times)], None, spread[: len(times)]))
@@ -116,13 +121,8 @@ def curve(
         from stieltjes.plots import plot_curve
 
         plot_curve(predict(problem, drawn, optimizer, **settings), simulated, stop, ax=outlet.axes(plot))
-    least = Column("", [stop.test_error]).cell(0, digits)
-    when = (
-        f"in the limit t → {stop.limit}"
-        if stop.limit
-        else f"at t = {Column('', [stop.time]).cell(0, digits)}"
-    )
-    notes = [f"The least test error is {least}, {when}."]
+    when = f"in the limit t → {stop.limit}" if stop.limit else f"at t = {rounded(stop.time, digits)}"
+    notes = [f"The least test error is {rounded(stop.test_error, digits)}, {when}."]
     hidden = {column.name for column in columns} - shown
     outlet.send(Report(subject, columns, notes, {"best_stop": vars(stop)}, hidden))
 
@@ -132,6 +132,7 @@ def sweep(
     snr: Annotated[str, text("Squared norm of the class means: a number or a list.", "LIST")],
     sigma2: Sigma2 = "0",
     t: Annotated[str, text("Stopping times. The best one is always added.", "LIST")] = "1,10,inf",
+    t_max: TMax = "inf",
     rate: Rate = None,
     ridge: Ridge = "0",
     steps: Steps = False,
@@ -156,7 +157,7 @@ def sweep(
     optimizer = _optimizer(rate, ridge, steps, momentum, nesterov)
     lists, times = (
         {"c": numbers("c", c), "snr": numbers("snr", snr)},
-        list(dict.fromkeys(_times(t, optimizer))),
+        _times(t, optimizer),
     )
     name, other = sorted(lists, key=lambda key: -len(lists[key]))
     if len(lists[other]) > 1 or len(lists[name]) == 1:
@@ -169,10 +170,10 @@ def sweep(
     curves, stops = [], []
     for problem in progress(problems, description="Sweeping"):
         curves.append(predict(problem, times, optimizer, digits=digits))
-        stops.append(best_stop(problem, optimizer, digits=digits))
+        stops.append(best_stop(problem, optimizer, t_max=number("t_max", t_max), digits=digits))
     values = np.transpose([found.test_error for found in curves])
     errors = np.transpose([found.numerical_error["test_error"] for found in curves])
-    columns = [Column(f"t={show(time)}", *pair) for time, *pair in zip(times, values, errors, strict=True)]
+    columns = [Column(f"t={rounded(time)}", *pair) for time, *pair in zip(times, values, errors, strict=True)]
     best = Column("best", [stop.test_error for stop in stops])
 
     if plot:
@@ -198,7 +199,7 @@ def _optimizer(rate: str | None, ridge: str, steps: bool, momentum: str | None, 
             return GradientFlow(number("rate", "1" if rate is None else rate), number("ridge", ridge))
     require("for discrete steps", rate=rate)
     beta = 0 if momentum is None else number("momentum", momentum)
-    return learning.GradientDescent(
+    return GradientDescent(
         number("rate", str(rate)), momentum=beta, nesterov=nesterov, ridge=number("ridge", ridge)
     )
 
@@ -206,8 +207,7 @@ def _optimizer(rate: str | None, ridge: str, steps: bool, momentum: str | None, 
 def _dataset(
     data: str, labels: str | None, counts: str, scale: str | None, center: bool, sigma2: str
 ) -> Problem:
-    sizes = counts.split(",")
-    if len(sizes) > 2 or not all(size.strip().isdecimal() for size in sizes):
+    if len(sizes := whole("counts", counts)) > 2:
         raise ValueError(f"counts must be one or two whole numbers, not {counts!r}")
     archive = source(data)[0]
     X = array("data", load(data, "X"))
@@ -218,15 +218,11 @@ def _dataset(
         X *= float(exact("scale", number("scale", scale), above=0))
     if center and X.size:
         X -= X.mean(axis=0)
-    return learning.Dataset(X, vector(y), (int(sizes[0]), int(sizes[-1])), sigma2=number("sigma2", sigma2))
+    return learning.Dataset(X, vector(y), (sizes[0], sizes[-1]), sigma2=number("sigma2", sigma2))
 
 
 def _times(words: str, optimizer: Optimizer) -> list[Any]:
-    """The times of a list. Ranges of steps are rounded, but a single fractional step is left to be refused."""
-    times = numbers("t", words)
-    if optimizer.discrete and ":" in words:
-        return list(dict.fromkeys(t if abs(t) == math.inf else Fraction(round(t)) for t in times))
-    return times
+    return list(dict.fromkeys(whole("t", words) if optimizer.discrete else numbers("t", words)))
 
 
 def _decades(problem: Problem, optimizer: Optimizer) -> list[Any]:

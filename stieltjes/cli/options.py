@@ -70,6 +70,17 @@ def numbers(name: str, words: str) -> list[Any]:
     return found
 
 
+def whole(name: str, words: str) -> list[Any]:
+    """The same for counts: ranges are rounded, and a single fraction is refused."""
+    found = []
+    for word in words.split(","):
+        for x in numbers(name, word):
+            if ":" not in word and x % 1 > 0:
+                raise ValueError(f"{name} must be whole, not {word}")
+            found.append(x if abs(x) == math.inf else round(x))
+    return found
+
+
 def linear(first: Fraction, last: Fraction, count: int) -> list[Fraction]:
     step = (last - first) / (count - 1)
     return [first + step * k for k in range(count)]

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 import mpmath
 import numpy as np
 
+from contour.tables import as_text
 from stieltjes.cli.files import check_targets, replacing, source
-from stieltjes.tables import Column, as_text, cells, flat
+from stieltjes.tables import Column, cells, flat
 
 PICTURES = (".png", ".pdf", ".svg", ".eps", ".ps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 
@@ -32,6 +33,23 @@ class Report(NamedTuple):
     """The same for programs, in JSON."""
     hidden: Collection[str] = ()
     """Columns that only CSV and JSON have room for."""
+    body: str = ""
+    """What people see in place of the columns, if the result has a layout of its own."""
+
+
+def columns_of(records: Sequence[Mapping[str, Any]]) -> list[Column]:
+    """Rows as columns. One with complex values becomes NAME_real and NAME_imag."""
+    columns = []
+    for name in dict.fromkeys(key for record in records for key in record):
+        values = [record.get(name) for record in records]
+        if any(isinstance(x, complex | mpmath.mpc) for x in values):
+            columns += [
+                Column(f"{name}_{part}", [getattr(x, part, None) for x in values])
+                for part in ("real", "imag")
+            ]
+        else:
+            columns.append(Column(name, values))
+    return columns
 
 
 class Outlet:
@@ -58,13 +76,13 @@ class Outlet:
             if not find_spec("matplotlib"):
                 raise ValueError("pictures need matplotlib: pip install matplotlib")
 
-    def axes(self, path: Path) -> Any:
+    def axes(self, path: Path, size: tuple[float, float] | None = None) -> Any:
         """Axes whose figure is saved with the report. Without pyplot, no window system is involved."""
         from matplotlib.figure import Figure
 
         from stieltjes.plots import SIZE
 
-        self.figures[path] = Figure(SIZE, layout="constrained")
+        self.figures[path] = Figure(size or SIZE, layout="constrained")
         return self.figures[path].add_subplot()
 
     def send(self, report: Report) -> None:
@@ -84,7 +102,8 @@ class Outlet:
 
 
 def _table(report: Report, digits: int | None) -> str:
-    table = as_text(cells([column for column in report.columns if column.name not in report.hidden], digits))
+    shown = [column for column in report.columns if column.name not in report.hidden]
+    table = report.body or as_text(cells(shown, digits))
     return "\n\n".join(filter(None, [report.subject, table, "\n".join(report.notes)])) + "\n"
 
 
@@ -107,6 +126,8 @@ def _plain(x: Any, digits: int | None) -> Any:
         return {key: _plain(value, digits) for key, value in x.items()}
     if isinstance(x, list | tuple):
         return [_plain(value, digits) for value in x]
+    if isinstance(x, complex | mpmath.mpc):
+        return _plain({"real": x.real, "imag": x.imag}, digits)
     if isinstance(x, Fraction):
         with mpmath.workdps((digits or 0) + 30):
             return mpmath.nstr(mpmath.mpmathify(x), digits + 20) if digits else float(x)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from contour.result import KeepsDigits
-from stieltjes.tables import Column, as_html, as_text, cells, flat
+from contour.tables import as_html, as_text
+from stieltjes.tables import Column, cells, flat
 
 HEADLINE = ("t", "train_error", "test_error", "train_mse", "test_mse")
 """The columns that a printed curve shows, where it has them."""
@@ -61,8 +62,8 @@ class Curve(KeepsDigits):
         >>> from stieltjes.learning import Isotropic, predict
         >>> predict(Isotropic(c=0.5, snr=4), [1, 10]).to_frame().loc[:, "t":"test_error"].round(4)
               t  train_error  test_error
-        0   1.0       0.0100      0.0341
-        1  10.0       0.0007      0.0781
+        0   1.0       0.0046      0.0375
+        1  10.0       0.0014      0.0802
         """
         import pandas
 

@@ -6,41 +6,51 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
 from contour.studies import Study, Trial
 
 _MARKERS = "osD^v<>"  # The series can be told apart without colour.
 _ESTIMATED: dict[str, Any] = {"linestyle": ":", "linewidth": 1.1}
-_PREDICTED: dict[str, Any] = {"linestyle": "--", "linewidth": 0.9}
+_PREDICTED: dict[str, Any] = {"linestyle": "--", "linewidth": 0.9, "color": "black", "zorder": 3}
 
 
 def convergence(study: Study, ax: Any = None) -> Any:
     """True and estimated errors against nodes, with the slope that the nearest singularity predicts."""
     if ax is None:
-        _, ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")
-    paths, handles = list(study.references), []
-    for index, series in enumerate(study.series()):
-        path, digits, nodes = series[0].path, series[0].digits, [trial.nodes for trial in series]
-        name = type(path).__name__ if len(paths) == 1 else f"{paths.index(path) + 1}: {type(path).__name__}"
-        (line,) = ax.plot(
-            nodes,
-            [_drawable(trial.error) for trial in series],
-            marker=_MARKERS[index % len(_MARKERS)],
-            markersize=4,
-            linewidth=1.4,
-            label=f"{name}, {f'{digits} digits' if digits else 'float64'}",
-        )
-        ax.plot(nodes, [_drawable(trial.estimate) for trial in series], color=line.get_color(), **_ESTIMATED)
-        ax.plot(*_prediction(series), color="black", zorder=3, **_PREDICTED)
-        handles.append(line)
+        _, ax = plt.subplots(figsize=(5.5, 4.8), layout="constrained")
+    everything = study.series()
+    handles: list[Line2D] = []
+    for index, path in enumerate(study.references):
+        name = type(path).__name__ + (f" (path {index + 1})" if len(study.references) > 1 else "")
+        group = [series for series in everything if series[0].path == path]
+        for rank, series in enumerate(group):
+            nodes, digits = [trial.nodes for trial in series], series[0].digits
+            # Precisions coincide until rounding parts them, so their markers are hollow and nest.
+            (line,) = ax.plot(
+                nodes,
+                [_drawable(trial.error) for trial in series],
+                marker=_MARKERS[len(handles) % len(_MARKERS)],
+                markersize=3.5 + 4 * (len(group) - 1 - rank) / max(len(group) - 1, 1),
+                markerfacecolor="none",
+                linewidth=1.2,
+                label=f"{name}, {f'{digits} digits' if digits else 'float64'}",
+            )
+            ax.plot(nodes, [_drawable(t.estimate) for t in series], color=line.get_color(), **_ESTIMATED)
+            handles.append(line)
+        ax.plot(*_prediction(max(group, key=lambda series: series[0].digits or 16)), **_PREDICTED)
     handles += [
         Line2D([], [], color="grey", label="estimated error", **_ESTIMATED),
-        Line2D([], [], color="black", label="predicted slope", **_PREDICTED),
+        Line2D([], [], label="predicted slope", **_PREDICTED),
     ]
     ax.set(yscale="log", xlabel="nodes", ylabel="absolute error")
     ax.set_xlim(left=0)
+    decades = MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]).tick_values(*np.log10(ax.get_ylim()))
+    ax.yaxis.set_major_locator(FixedLocator([10.0**k for k in decades if abs(k) < 308]))
     ax.grid(alpha=0.25, linewidth=0.5)
-    ax.legend(handles=handles, fontsize="small", frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(
+        handles=handles, fontsize="small", frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1)
+    )
     return ax
 
 

@@ -9,11 +9,10 @@ import mpmath
 import numpy as np
 
 from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Arithmetic, Array, with_digits
-from contour.band import Band, Position
+from contour.arithmetic import FLOAT64, Arithmetic, with_digits
 from contour.functions import Function
 from contour.paths import Path
-from contour.precision import GUARD_DIGITS, Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
+from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
 from contour.result import AccuracyError, Result, trusted
 from contour.studies import stated
 from contour.tables import Report, Table, scientific
@@ -22,8 +21,8 @@ from stieltjes.claims import Piece, Slip
 from stieltjes.forms import Form, form_of
 from stieltjes.functionals import functional, integrand_of
 from stieltjes.law import DeterministicEquivalent
-from stieltjes.measure import Atoms, Measure
-from stieltjes.routes import Integrand, collapsed, selected
+from stieltjes.parts import split
+from stieltjes.routes import Integrand, selected
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +34,9 @@ class CrossCheck(Report):
         residues: The collapsed contour. It is `bulk` plus `atoms`, and `atoms` includes the spikes.
         pieces: The terms of those two sums, from left to right.
         digits: To how many digits the routes agree. No more are counted than either route vouches for.
+        routes_agree: Whether both are valid, and that meets the tolerance.
         claim_digits: To how many the claim holds.
         claim_holds: Whether that meets the tolerance, on every valid route.
-        agrees: Whether both routes are valid and agree, with each other and with any claim.
         explanation: The slip that would give a wrong claim, if one was recognised.
         invalid: Why a route is not valid, under its name.
     """
@@ -48,12 +47,17 @@ class CrossCheck(Report):
     atoms: Result | None
     pieces: tuple[Piece, ...]
     digits: int | None
+    routes_agree: bool
     claim: Any
     claim_digits: int | None
     claim_holds: bool | None
-    agrees: bool
     explanation: str
     invalid: dict[str, str]
+
+    @property
+    def agrees(self) -> bool:
+        """Whether the routes agree with each other and with any claim."""
+        return self.routes_agree and self.claim_holds is not False
 
     def records(self) -> list[dict[str, Any]]:
         rows = [{**vars(p), "value": p.value.value, "error": p.value.error} for p in self.pieces]
@@ -70,11 +74,11 @@ class CrossCheck(Report):
         rows = [[piece.name, f"{float(piece.mass):.6g}", *cells(piece.value)] for piece in self.pieces]
         rows += [["bulk + residues", "", *cells(self.residues)], ["contour", "", *cells(self.contour)]]
         notes = [f"The {route} route is not valid here. {reason}" for route, reason in self.invalid.items()]
-        notes.append(
-            "With one route there is no agreement to report."
-            if self.digits is None
-            else f"The two routes agree to {self.digits} digits."
-        )
+        if self.digits is None:
+            notes.append("With one route there is no agreement to report.")
+        else:
+            verdict = "agree to" if self.routes_agree else "DISAGREE: they share only"
+            notes.append(f"The two routes {verdict} {self.digits} digits.")
         if self.claim is not None:
             error = min(route.error for route in (self.residues, self.contour) if route)
             rows.append(["claim", "", trusted(self.claim, error), ""])
@@ -152,7 +156,7 @@ def cross_check(
         )
     return CrossCheck(
         *(routes.get("contour"), routes.get("residues"), bulk, atoms, tuple(pieces), shared),
-        *(claimed, claim_digits, holds, agrees and holds is not False, explanation, invalid),
+        *(agrees, claimed, claim_digits, holds, explanation, invalid),
     )
 
 
@@ -161,7 +165,7 @@ def _compare(first: Result, second: Result, settings: Settings) -> tuple[int, bo
     size, gap = abs(mpmath.mpmathify(first.value)), abs(mpmath.mpmathify(first.value) - second.value)
     rtol, atol = mpmath.mpmathify(settings.rtol), mpmath.mpmathify(settings.atol)
     scale = size if size > first.error else 1
-    doubt = max(gap, first.error, second.error, scale * mpmath.mpf(10) ** (GUARD_DIGITS - mpmath.mp.dps - 7))
+    doubt = max(gap, first.error, second.error, scale * mpmath.eps)
     enough = gap <= max(atol, rtol * size) + first.error + second.error
     return max(0, math.floor(mpmath.log10(scale / doubt))), bool(enough)
 
@@ -174,54 +178,16 @@ def _total(terms: list[Result], settings: Settings) -> Result:
     return Result(value, error)
 
 
-class _Part(Measure):
-    """Some of the bands and atoms of a measure, for integrals on the axis."""
-
-    def __init__(self, whole: Measure, bands: dict[int, Band], atoms: Atoms) -> None:
-        self.whole, self._bands, self._atoms = whole, bands, atoms
-        self.ar, self.bounds, self.mass, self.variation = whole.ar, whole.bounds, whole.mass, whole.variation
-
-    def transform(self, z: Array) -> tuple[Array, Array]:
-        raise TypeError("a part of a measure has no transform of its own")
-
-    def bands(self) -> list[Band]:
-        return list(self._bands.values())
-
-    def atoms(self) -> Atoms:
-        return self._atoms
-
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
-        return self.whole.density(list(self._bands)[index], at)
-
-
-def _split(measure: Measure) -> list[_Part]:
-    """Each band, and each atom that has any mass, from left to right."""
-    x, mass, blur, slack = measure.atoms()
-    slack = slack + 0 * mass
-
-    def atoms(span: slice) -> Atoms:
-        return Atoms(x[span], mass[:, span], blur[span], slack[:, span])
-
-    parts = [_Part(measure, {i: band}, atoms(slice(0))) for i, band in enumerate(measure.bands())]
-    present = np.flatnonzero(measure.ar.abs(mass[0]) + slack[0] > 0)
-    parts += [_Part(measure, {}, atoms(slice(i, i + 1))) for i in present]
-    return sorted(parts, key=Measure.parts)
-
-
 def _pieces(
     integrand: Callable[[Arithmetic], Integrand], law: DeterministicEquivalent, form: Form, settings: Settings
 ) -> list[Piece]:
     def compute(goal: Goal) -> Estimate:
         ar, f, measure = goal.ar, integrand(goal.ar), law.measure(goal.ar, form)
-        # Infinite ends tell `collapsed` that this is only a part, whose mass it cannot check.
-        both = f._replace(
-            values=lambda x: [np.stack([0 * x + 1, f.values(x)[0]])],
-            over=(ar.number(-math.inf), ar.number(math.inf)),
-        )
+        both = f._replace(values=lambda x: [np.stack([0 * x + 1, f.values(x)[0]])])
         table = []
-        for part in _split(measure):
+        for part in split(measure):
             if selected(ends := part.parts()[0], f.over):
-                found = collapsed(both, part, goal)
+                found = part.integral(both, goal)
                 table.append([[*ends, *found.value[0]], [*(0 * x for x in ends), *found.error[0]]])
         value, error = ar.number(np.reshape(table, (-1, 2, 4))).transpose(1, 0, 2)
         # A piece that is nearly 0 need only be accurate beside the others.

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Arithmetic, Array
+from contour.arithmetic import Arithmetic, Array
 from contour.paths import Path
+from contour.precision import Estimate, Goal, Settings, certify
 from contour.result import AccuracyError
 from contour.studies import Subject
 from stieltjes.forms import form_of
@@ -43,6 +44,9 @@ def subject_of(
             raise ValueError(f"path is needed, because none could be fitted. {failure}") from None
         return fitted
 
-    with FLOAT64.active():
-        edges: Array = np.unique(measure(FLOAT64).parts())
-    return Subject(weight, lambda digits: value(digits=digits), path, edges)
+    def edges(goal: Goal) -> Estimate:
+        ends = goal.ar.number(np.ravel(measure(goal.ar).parts()))
+        return Estimate(ends, 0 * goal.ar.abs(ends))
+
+    places = np.unique(certify(edges, Settings.of(None, 0, None)).value)
+    return Subject(weight, lambda digits: value(digits=digits), path, places)

@@ -1,7 +1,21 @@
 """Deterministic equivalents of random-matrix resolvents, and their spectral functionals."""
 
+from stieltjes.checks import CrossCheck, cross_check
 from stieltjes.functionals import functional
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.marchenko_pastur import MarchenkoPastur
+from stieltjes.mixture import Mixture, SampleCovariance
+from stieltjes.second_order import Fluctuations, fluctuations, two_point
 
-__all__ = ["DeterministicEquivalent", "MarchenkoPastur", "functional"]
+__all__ = [
+    "CrossCheck",
+    "DeterministicEquivalent",
+    "Fluctuations",
+    "MarchenkoPastur",
+    "Mixture",
+    "SampleCovariance",
+    "cross_check",
+    "fluctuations",
+    "functional",
+    "two_point",
+]

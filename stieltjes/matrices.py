@@ -33,6 +33,14 @@ def symmetric(name: str, x: Any) -> Array:
     return (matrix + matrix.T) / 2 if gap else matrix
 
 
+def matrix_or_diagonal(name: str, x: Any) -> Array:
+    """Any square matrix, or the diagonal of one."""
+    matrix = arguments.array(name, x.toarray() if hasattr(x, "toarray") else x)
+    if matrix.ndim not in (1, 2) or len(set(matrix.shape)) != 1 or not matrix.size:
+        raise ValueError(f"{name} must be a square matrix or a diagonal, not of shape {matrix.shape}")
+    return matrix
+
+
 def covariance(name: str, x: Any) -> Array:
     """A positive semidefinite scalar, diagonal or matrix. A diagonal matrix comes back as its diagonal."""
     values = symmetric(name, x) if hasattr(x, "toarray") or _rank(name, x) > 1 else arguments.array(name, x)
@@ -42,7 +50,9 @@ def covariance(name: str, x: Any) -> Array:
         raise ValueError(f"{name} must not be empty")
     spectrum = np.linalg.eigvalsh(values.astype(float)) if values.ndim == 2 else np.atleast_1d(values)
     if spectrum.min() < -abs(spectrum).max() * resolution(x) * (10 + min(len(spectrum), MAX_DENSE)):
-        raise ValueError(f"{name} must be positive semidefinite, but has the eigenvalue {float(spectrum.min()):.3g}")
+        raise ValueError(
+            f"{name} must be positive semidefinite, but has the eigenvalue {float(spectrum.min()):.3g}"
+        )
     return values if values.ndim == 2 else np.where(values < 0, 0 * values, values)
 
 

@@ -1,10 +1,26 @@
 """The training and test curves of gradient descent, predicted and simulated."""
 
 from stieltjes.learning.curve import Curve
+from stieltjes.learning.gaussian_mixture import GaussianMixture
 from stieltjes.learning.isotropic import Isotropic
-from stieltjes.learning.optimizers import GradientFlow, Optimizer
+from stieltjes.learning.optimizers import GradientDescent, GradientFlow, Optimizer
 from stieltjes.learning.prediction import predict
+from stieltjes.learning.random_features import RandomFeatures
+from stieltjes.learning.regression import Regression
 from stieltjes.learning.simulation import simulate
 from stieltjes.learning.stopping import Stop, best_stop
 
-__all__ = ["Curve", "GradientFlow", "Isotropic", "Optimizer", "Stop", "best_stop", "predict", "simulate"]
+__all__ = [
+    "Curve",
+    "GaussianMixture",
+    "GradientDescent",
+    "GradientFlow",
+    "Isotropic",
+    "Optimizer",
+    "RandomFeatures",
+    "Regression",
+    "Stop",
+    "best_stop",
+    "predict",
+    "simulate",
+]

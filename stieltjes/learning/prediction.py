@@ -74,6 +74,7 @@ def checked_times(problem: Problem, t: Any, optimizer: Optimizer) -> Array:
     times = np.atleast_1d(arguments.array("t", t, least=0, infinite=True))
     if times.ndim != 1 or not times.size:
         raise ValueError(f"t must be one time or a 1-D array of them, not of shape {times.shape}")
+    optimizer.check(times, problem)
     return times
 
 

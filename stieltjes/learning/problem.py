@@ -73,3 +73,10 @@ class Problem(ABC):
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance: ...
+
+
+def fixed_dimension(p: int | None, own: int) -> int:
+    """The dimension of a problem that has its own, which `simulate`'s p must not contradict."""
+    if p not in (None, own):
+        raise ValueError(f"p must be omitted or be the problem's own dimension {own}, not {p}")
+    return own

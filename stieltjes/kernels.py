@@ -1,0 +1,67 @@
+"""Single and double contour integrals of real functions against kernels that are held as arrays.
+
+The nodes are those of the upper half-plane. By `contour.cauchy`, the sums are exact for rational stand-ins
+for the functions. So to first order their errors are the misses of those stand-ins, weighted by the same
+kernels.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from contour.arithmetic import Arithmetic, Array
+from contour.cauchy import Fit
+from contour.clearance import rows
+from contour.precision import Breakdown
+
+MAX_NODES = 1500
+"""Kernels have twice the square of this many entries."""
+
+
+class Sampled(NamedTuple):
+    """Functions on the first axis, and nodes on the second."""
+
+    terms: Array
+    """w·f(z)."""
+    doubt: Array
+    """|w| times the miss of f's stand-in on the spectrum nearby."""
+
+    def part(self, index: Array) -> "Sampled":
+        return Sampled(self.terms[index], self.doubt[index])
+
+
+def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
+    """The nodes of some mirrored rules, and the functions on them."""
+    if (count := sum(len(fit.z) for fit in fits)) > MAX_NODES:
+        raise Breakdown(
+            f"A double integral would need {count} nodes, and the limit is {MAX_NODES}. Loosen rtol, or lower digits.",
+            final=True,
+        )
+    terms, doubts = [], []
+    for fit in fits:
+        after = np.searchsorted(fit.x, ar.mid(ar.real(fit.z)))
+        miss = sum(fit.miss[:-1, np.clip(index, 0, len(fit.x) - 1)] for index in (after - 1, after))
+        terms.append(rows(fit.values) * fit.w)
+        doubts.append(miss * ar.abs(fit.w))
+    return np.concatenate([fit.z for fit in fits]), Sampled(np.hstack(terms), np.hstack(doubts))
+
+
+def single(f: Sampled, kernel: Array, error: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """⟨f·kernel⟩ for each function, and its error. The kernel has the nodes first, and the relative `error`."""
+    return ar.real(f.terms @ kernel), (f.doubt + ar.abs(f.terms) * error) @ ar.abs(kernel)
+
+
+def double(f: Sampled, kernel: Array, g: Sampled, error: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """⟨⟨f(z₁)·kernel·g(z₂)⟩⟩ for each function in f with its partner in g, and its error.
+
+    The kernel's second axis runs over the nodes and then their conjugates. If f is g, it must be symmetric.
+    """
+    same, opposite = np.split(kernel / 2, 2, axis=1)
+    after = g.terms @ same.T + ar.conj(g.terms) @ opposite.T
+    before = after if f is g else f.terms @ same + ar.conj(f.terms @ opposite)
+    noise = (ar.abs(same) + ar.abs(opposite)) * (error[:, None] + error)
+    missed = f.doubt * ar.abs(after) + g.doubt * ar.abs(before)
+    return ar.real(f.terms * after).sum(axis=1), (missed + ar.abs(f.terms) @ noise * ar.abs(g.terms)).sum(
+        axis=1
+    )

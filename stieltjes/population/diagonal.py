@@ -1,0 +1,83 @@
+"""Covariances that share their eigenvectors, so that Q̄ is diagonal and nothing is inverted."""
+
+import numpy as np
+
+from contour.arithmetic import Arithmetic, Array
+from stieltjes.population.system import CHUNK, Recent, Solution, System, mirror
+
+
+class Diagonal(System):
+    """Sums over the distinct eigenvalues take the place of traces.
+
+    Args:
+        values: The distinct tuples of eigenvalues, as the columns of a matrix with a row for each class.
+        weights: The multiplicity of each, over n.
+        groups: The column to which each basis vector belongs.
+    """
+
+    def __init__(
+        self, values: Array, weights: Array, shares: Array, ar: Arithmetic, groups: Array = None
+    ) -> None:
+        self.values, self.weights, self.shares, self.ar, self.groups = values, weights, shares, ar, groups
+        self.c, self.cost, self.solved = ar.mid(weights.sum()), values.size, Recent(2**18)
+        self._matrices = np.vstack([0 * weights + 1, values])
+        self._first = ar.complex(self._matrices * weights).T
+        self._second = (self._first[:, :, None] * self._matrices.T[:, None]).reshape(len(weights), -1)
+        self.lowest = values[values > 0].min() if values.max() > 0 else ar.number(1)
+        self.bounds = spectral_bounds(
+            values.min(), (shares @ values).max(), (values @ weights).max(), self.c, ar
+        )
+
+    def _resolvent(self, z: Array, kappa: Array) -> Array:
+        inverse = kappa[:, :1] * self.values[0] if len(self.values) == 1 else kappa @ self.values
+        inverse -= z[:, None]
+        return np.divide(1, inverse, out=inverse)
+
+    def traces(self, z: Array, kappa: Array) -> tuple[Array, Array]:
+        first, second, step = [], [], max(1, CHUNK // 4 // len(self.weights))
+        for start in range(0, len(z), step):
+            q = self._resolvent(z[start : start + step], kappa[start : start + step])
+            first.append(q @ self._first)
+            second.append(np.multiply(q, q, out=q) @ self._second)
+        size = len(self._matrices)
+        return np.concatenate(first), np.concatenate(second).reshape(-1, size, size)
+
+    def cross_traces(self, at: Solution, extra: Array = None) -> Array:
+        q, left = self._resolvent(at.z, at.kappa), self._matrices * self.weights
+        if extra is not None:
+            left = np.vstack([left, self._grouped(extra) * (self.c / len(self.groups))])
+        both, size = mirror(q, self.ar).T, len(self._matrices)
+        traces = np.empty((len(q), 2 * len(q), len(left), size), q.dtype)
+        for u, v in np.ndindex(len(left), size):
+            traces[..., u, v] = (
+                traces[..., v, u] if v < u < size else (q * (left[u] * self._matrices[v])) @ both
+            )
+        return traces
+
+    def _grouped(self, matrix: Array) -> Array:
+        total = 0 * self.weights
+        np.add.at(total, self.groups, matrix if matrix.ndim == 1 else matrix.diagonal())
+        return total
+
+    def apply(self, at: Solution, vectors: Array) -> Array:
+        return self._resolvent(at.z, at.kappa)[:, self.groups, None] * vectors
+
+    def trace_with(self, at: Solution, matrix: Array) -> Array:
+        return self._resolvent(at.z, at.kappa) @ self._grouped(matrix)
+
+    def covariance_times(self, a: int, rows: Array) -> Array:
+        return rows * self.values[a, self.groups]
+
+    def inertia(self, at: Solution) -> Array:
+        return (self.ar.real(self._resolvent(at.z, at.kappa)) < 0).sum(axis=1)
+
+
+def spectral_bounds(
+    least: Array, pooled: Array, trace: Array, c: Array, ar: Arithmetic
+) -> tuple[Array, Array]:
+    """From the least eigenvalue of any covariance, the norm of their mean, and the largest trace over n.
+
+    The upper bound is ‖X‖ ≤ ‖E XXᵀ‖^½ + ‖E XᵀX‖^½, which holds for the deterministic equivalent.
+    """
+    lower = least * ((1 - c) / (1 + np.sqrt(c))) ** 2 * (1 - 2.0**-10) if c < 1 - 2.0**-30 else ar.number(0)
+    return ar.mid(lower), ar.mid((np.sqrt(pooled) + np.sqrt(trace)) ** 2)

@@ -1,0 +1,76 @@
+"""What class means add to the resolvent: a perturbation of rank k, by Woodbury's identity.
+
+With M the p × k matrix of means, everything goes through A = diag((1 + g_a)/π_a) + MᵀQ̄M.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from contour.arithmetic import Array, Scalar
+from contour.roots import bracketed_roots
+from stieltjes.population.fixed_point import solve
+from stieltjes.population.system import Solution, System
+
+
+class Response(NamedTuple):
+    """The equivalent of Q·(start + Xy/n), for several pairs of a start and labels y, on the last axis."""
+
+    v: Array
+    """Its mean, Q̄·(start + M·r)."""
+    r: Array
+    """A⁻¹·(y − MᵀQ̄·start), which also sets how it fluctuates."""
+    error: Array
+    """The relative error at each node."""
+
+
+def respond(system: System, at: Solution, means: Array, starts: Array, labels: Array = 0) -> Response:
+    """Vectors are columns in the system's basis, and `means` may be None."""
+    ar, k = system.ar, len(system.shares)
+    if means is None:
+        return Response(system.apply(at, starts), np.zeros((len(at.z), k, starts.shape[1]), int), at.error)
+    images, direct = np.split(system.apply(at, np.hstack([means, starts])), [k], axis=2)
+    own, overlap = np.eye(k, dtype=int) / at.kappa[:, None], means.T @ images
+    inverse = ar.solve(own + overlap, np.broadcast_to(ar.number(np.eye(k)), own.shape))
+    r = ar.mid(inverse @ (labels - means.T @ direct))
+    condition = (ar.abs(inverse) @ (ar.abs(own) + ar.abs(overlap))).sum(axis=2).max(axis=1)
+    return Response(direct + images @ r, r, at.error + (at.error / 4 + 2 * ar.eps) * condition)
+
+
+def spectral_top(system: System, means: Array) -> Scalar:
+    """An upper bound on the spectrum with its spikes."""
+    scaled = means * np.sqrt(system.shares)
+    return system.ar.mid(
+        (np.sqrt(system.bounds[1]) + np.sqrt(system.ar.eigh(scaled.T @ scaled)[0][-1])) ** 2 * 1.001
+    )
+
+
+def levels(system: System, at: Solution, means: Array) -> Array:
+    """The rising eigenvalues of √π·A·√π at real nodes. Within a gap each increases, and spikes are their zeros."""
+    ar, scaled = system.ar, means * np.sqrt(system.shares)
+    matrices = ar.real(
+        np.eye(len(system.shares), dtype=int) * (1 + at.g[:, None]) + scaled.T @ system.apply(at, scaled)
+    )
+    return np.array([ar.eigh(ar.mid(matrix + matrix.T) / 2)[0] for matrix in matrices])
+
+
+def spikes(system: System, means: Array, gaps: Sequence[tuple[Scalar, Scalar]]) -> tuple[Array, Array]:
+    """The isolated eigenvalues within some gaps, rising and with multiplicity, and their errors."""
+    ar = system.ar
+
+    def at(x: Array) -> tuple[Array, Array]:
+        found = solve(system, ar.complex(x))
+        return levels(system, found, means), found.error * ar.abs(1 + found.g).max(axis=1)
+
+    lo, hi = np.array(gaps).T
+    gap, level = np.nonzero((at(lo)[0] < 0) & (at(hi)[0] > 0))
+    if not len(gap):
+        return lo[:0], lo[:0]
+    x = bracketed_roots(lambda x, i: at(x)[0][np.arange(len(x)), level[i]], lo[gap], hi[gap], ar)
+    shift = np.minimum(x - lo[gap], hi[gap] - x) / 16
+    (here, noise), (beside, _) = at(x), at(x + shift)
+    here, beside = (values[np.arange(len(x)), level] for values in (here, beside))
+    error = (ar.abs(here) + 2 * noise) * shift / ar.abs(beside - here) + x * (4 * ar.eps)
+    order = np.argsort(x)
+    return x[order], ar.mid(error[order])

@@ -1,0 +1,63 @@
+"""Deterministic equivalents of products of two resolvents, Q₁BQ₂.
+
+The first axis of every kernel runs over the nodes z₁, and the second over the nodes z₂ and then their
+conjugates. The kernels are regular at z₁ = z₂, so one set of nodes serves both integrals.
+"""
+
+import numpy as np
+
+from contour.arithmetic import Array
+from stieltjes.population.system import Solution, System, mirror, solve_small
+
+
+class Pairs:
+    """With Ω_ab = tr(C_a Q̄₁ C_b Q̄₂)/n and D = diag(π_a/((1 + g_a(z₁))(1 + g_a(z₂)))), for centred samples
+
+        Q₁BQ₂ ≈ Q̄₁(B + Σ_b D_b d_b C_b)Q̄₂,    (I − ΩD)·d = [tr(C_a Q̄₁BQ̄₂)/n].
+
+    Args:
+        matrix: B in the system's basis, if it is needed and is not one of I and the covariances.
+    """
+
+    def __init__(self, system: System, at: Solution, matrix: Array = None) -> None:
+        self.system, self.ar, self.k = system, system.ar, len(system.shares)
+        self.traces = system.cross_traces(at, None if matrix is None else matrix.T)
+        self.d = at.kappa[:, None] * mirror(at.kappa, self.ar) / system.shares
+        self.omega = self.traces[..., 1 : self.k + 1, 1:]
+        jacobian = np.eye(self.k, dtype=int) - self.omega * self.d[..., None, :]
+        self._inverse = solve_small(
+            jacobian, np.broadcast_to(self.ar.number(np.eye(self.k)), jacobian.shape), self.ar
+        )
+
+    def dress(self, sources: Array) -> Array:
+        """(I − ΩD)⁻¹ on the last axis."""
+        return (self._inverse * sources[..., None, :]).sum(axis=-1)
+
+    def product(self, first: Array, second: Array) -> Array:
+        """The inner products of vectors at z₁ with vectors at z₂."""
+        return first @ mirror(second, self.ar).T
+
+    def scatter(self, first: Array, second: Array) -> Array:
+        """r_a(z₁)·r_a(z₂)/π_a: the fluctuation of the sample mean of each class."""
+        return first[:, None] * mirror(second, self.ar) / self.system.shares
+
+    def variances(self, v: tuple[Array, Array], r: tuple[Array, Array] | None = None) -> Array:
+        """w₁ᵀC_a w₂ for each class, where each w is a `means.Response` with the mean v."""
+        sources = np.stack(
+            [self.product(self.system.covariance_times(a, v[0]), v[1]) for a in range(self.k)], axis=-1
+        )
+        if r is not None:
+            sources = sources + (self.omega * self.scatter(*r)[..., None, :]).sum(axis=-1)
+        return self.dress(sources)
+
+    def spill(self, row: int, load: Array) -> Array:
+        """What the fluctuations add to w₁ᵀBw₂, from `load` = D·variances + scatter. B is I for row 0, else −1."""
+        return (self.traces[..., row, 1:] * load).sum(axis=-1)
+
+    def start_variances(self) -> Array:
+        """tr(Q₁C_aQ₂)/p: the variances for a random start with covariance I/p."""
+        return self.dress(self.traces[..., 1 : self.k + 1, 0]) / self.system.c
+
+    def trace(self, row: int) -> Array:
+        """tr(Q₁BQ₂)/p."""
+        return self.traces[..., row, 0] / self.system.c + self.spill(row, self.d * self.start_variances())

@@ -1,0 +1,212 @@
+"""The spectral measures of a mixture of classes."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.band import Band, Position, band
+from contour.extrapolation import limit_at_zero
+from contour.precision import Goal
+from stieltjes.forms import Bilinear, Form
+from stieltjes.measure import Atoms, Measure
+from stieltjes.population import means as woodbury
+from stieltjes.population.classes import Classes
+from stieltjes.population.dense import Dense
+from stieltjes.population.diagonal import Diagonal
+from stieltjes.population.fixed_point import solve, take
+from stieltjes.population.support import Edges, look, many_classes, one_class
+from stieltjes.population.system import CHUNK, Solution
+
+
+class Spectrum(Measure):
+    """The limiting distribution of the eigenvalues, in which means play no part."""
+
+    prefers = "contour"  # It needs a few dozen solves. The density needs hundreds, and the support first.
+
+    def __init__(self, classes: Classes, ar: Arithmetic) -> None:
+        self.classes, self.ar, self.system = classes, ar, classes.system(ar)
+        self.bounds = self.system.bounds
+        self.mass = self.variation = ar.number([1])
+
+    def solution(self, z: Array) -> Solution:
+        ar = self.ar
+        origin = np.asarray(ar.mid(z) == 0, dtype=bool)
+        if not origin.any():
+            return solve(self.system, z)
+        found = solve(self.system, np.where(origin, ar.complex(-self.system.lowest * ar.eps**3), z))
+        if self.parts()[0][0] == 0:
+            found = found._replace(m=np.where(origin, ar.number(np.nan), found.m))
+        return found
+
+    def transform(self, z: Array) -> tuple[Array, Array]:
+        found = self.solution(z)
+        return found.m[None], found.m_error[None]
+
+    @property
+    def edges(self) -> Edges:
+        system, classes = self.system, self.classes
+        if system.solved.get("edges") is None:
+            if isinstance(system, Diagonal) and len(classes.counts) == 1:
+                edges = one_class(system, classes.rank(system) / classes.n - 1)
+            else:
+                edges = many_classes(system, classes.system(FLOAT64), float(classes.n))
+            system.solved.put("edges", edges)
+        return system.solved.get("edges")  # type: ignore[no-any-return]
+
+    def bands(self) -> list[Band]:
+        x = self.edges.x
+        gaps = np.diff(np.append(self.ar.number(0), x))
+        return [
+            band(
+                x[i],
+                self.ar.mid(gaps[i + 1]),
+                gaps[i] if gaps[i] > 0 else self.system.lowest,
+                *gaps[i + 2 : i + 3],
+            )
+            for i in range(0, len(x), 2)
+        ]
+
+    def edge_error(self, edge: Array) -> Array:
+        x, error = self.edges
+        if not len(x):
+            return super().edge_error(edge)
+        nearest = np.searchsorted(self.ar.mid((x[1:] + x[:-1]) / 2), self.ar.mid(edge))
+        return error[nearest] / (x[nearest] + self.ar.tiny) * abs(edge) + abs(edge) * (2 * self.ar.eps)
+
+    def density(self, index: int, at: Position) -> tuple[Array, Array]:
+        # At an edge itself Newton's method has a double root, and the density is 0, or infinite at 0.
+        inside = np.asarray((at.above > 0) & (at.below > 0), dtype=bool)
+        value, error = np.full((2, 1, len(inside)), self.ar.number(0))
+        value[0, self.ar.mid(at.x) == 0] = self.ar.number(np.nan)
+        if inside.any():
+            value[:, inside], error[:, inside] = super().density(index, Position(*(x[inside] for x in at)))
+        return value, error
+
+    @cached_property
+    def nullity(self) -> Scalar:
+        """The mass at 0."""
+        classes, system = self.classes, self.system
+        if isinstance(system, Diagonal) and len(classes.counts) == 1:
+            return self.ar.number(1 - min(classes.rank(system), classes.n) / classes.p)
+        rough = classes.system(FLOAT64)
+        with FLOAT64.active():  # Whole numbers of dimensions, so a rough limit of −z·m(z) is exact.
+            z = np.array([-1e-4 * rough.lowest / float(classes.n) ** 2 + 0j])
+            return self.ar.number(round((-z * solve(rough, z).m)[0].real * classes.p)) / classes.p
+
+    def atoms(self) -> Atoms:
+        zero = self.ar.number([0])
+        return Atoms(zero, np.array([[self.nullity]]), zero) if self.nullity > 0 else super().atoms()
+
+    def reach(self, means: Array) -> tuple[Scalar, Scalar]:
+        """An interval that holds the spectrum together with the spikes of some means, or of None."""
+        lo, hi = self.system.bounds
+        hi = hi if means is None else woodbury.spectral_top(self.system, self.ar.number(means).T)
+        return lo, hi if hi > 0 else self.ar.number(1)
+
+    def top(self, means: Array) -> Scalar:
+        """The largest eigenvalue in the limit, spikes included, from above. For float64 only."""
+        system, (lo, hi) = self.system, self.reach(means)
+        if means is None and len(system.shares) == 1:
+            return self.edges.x.max(initial=0)
+        columns = None if means is None else system.rotate(means.T)
+        beyond, coarse = look(system, np.array([2 * hi]))[1], isinstance(system, Dense)
+        while hi - lo > hi * (1e-4 if coarse else 1e-10) and hi > 1e-300:
+            x = np.array([(lo + hi) / 2])
+            inside, label, _ = look(system, x)
+            clear = not inside[0] and (label == beyond).all()
+            if clear and columns is not None:
+                clear = woodbury.levels(system, solve(system, x + 0j), columns).min() > 0
+            lo, hi = (lo, x[0]) if clear else (x[0], hi)
+        return hi
+
+    def spikes(self, means: Array) -> tuple[Array, Array]:
+        """The isolated eigenvalues that means in the system's basis create, and their errors."""
+        ar, (x, error) = self.ar, self.edges
+        inset = 16 * error + x * (64 * ar.eps)
+        starts = [self.system.lowest * ar.eps**0.75, *(x + inset)[1::2]]
+        ends = [*(x - inset)[::2], woodbury.spectral_top(self.system, means)]
+        return woodbury.spikes(
+            self.system, means, [gap for gap in zip(starts, ends, strict=True) if gap[0] < gap[1]]
+        )
+
+
+class Weighted(Spectrum):
+    """The spectral measure of aᵀf(S)b, in which means count, or of tr(B f(S))/p, in which they do not."""
+
+    def __init__(self, classes: Classes, ar: Arithmetic, form: Form, means: Array) -> None:
+        super().__init__(classes, ar)
+        assert form is not None
+        system, self.means, self.vectors = self.system, None, None
+        mass, doubt = form.of_identity(ar)
+        if isinstance(form, Bilinear):
+            self.vectors = system.rotate(np.column_stack([form.a, form.b]))
+            size = np.sqrt((self.vectors**2).sum(axis=0).prod())
+            if means is not None:
+                self.means = system.rotate(means.T)
+                self.bounds = self.reach(means)
+        else:
+            self.matrix = system.rotated(form.matrix)
+            size = ar.abs(self.matrix if self.matrix.ndim == 1 else self.matrix.diagonal()).sum() / classes.p
+        self.mass, self.variation = np.array([mass]), np.array([max(size, abs(mass)) + doubt])
+
+    def transform(self, z: Array) -> tuple[Array, Array]:
+        found, step = self.solution(z), max(1, 16 * CHUNK // self.classes.p)
+        parts = [self._form(take(found, slice(i, i + step))) for i in range(0, len(z), step)]
+        value, error = map(np.concatenate, zip(*parts, strict=True))
+        return np.where(self.ar.finite(found.m), value, found.m)[None], error[None]
+
+    def _form(self, at: Solution) -> tuple[Array, Array]:
+        ar, system = self.ar, self.system
+        if self.vectors is None:
+            value = system.trace_with(at, self.matrix) / self.classes.p
+            return value, (ar.abs(value) + ar.abs(at.m) * (self.variation[0] - abs(self.mass[0]))) * at.error
+        v, _, error = woodbury.respond(system, at, self.means, self.vectors[:, 1:])
+        return v[..., 0] @ self.vectors[:, 0], ar.abs(v[..., 0]) @ ar.abs(self.vectors[:, 0]) * error
+
+    def atoms(self) -> Atoms:
+        return self._atoms
+
+    @cached_property
+    def _atoms(self) -> Atoms:
+        ar = self.ar
+        x, blur = (ar.number(np.zeros(0)),) * 2 if self.means is None else self.spikes(self.means)
+        distinct = np.append(True, np.diff(x) > 4 * blur[1:])[: len(x)]
+        x, blur, others = (
+            x[distinct],
+            blur[distinct],
+            np.concatenate([ar.number([0]), self.edges.x, x[distinct]]),
+        )
+        found = [
+            (spike, *self._residue(spike, np.sort(ar.abs(others - spike))[1] / 4), error)
+            for spike, error in zip(x, blur, strict=True)
+        ]
+        if self.nullity > 0:
+            found.insert(0, (ar.number(0), *self._mass_at_zero(), ar.number(0)))
+        x, mass, slack, blur = ar.number(np.reshape(found, (-1, 4))).T
+        return Atoms(x, mass[None], blur, slack[None])
+
+    def _residue(self, x: Scalar, radius: Scalar) -> tuple[Scalar, Scalar]:
+        """The mass of an atom that is four radii from anything else: the trapezoid rule gains 16 a node."""
+        ar, n = self.ar, math.ceil(self.ar.bits / 4) + 1
+        sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n) + 0.5) / n)
+        z = ar.mid(ar.complex(cosine, sine) * radius + x)
+        (m,), (error,) = self.transform(z)
+        return ar.real((x - z) @ m) / n, radius * (
+            error + ar.abs(m) * (x / radius + 4) * ar.eps
+        ).sum() / n + self.variation[0] * ar.eps
+
+    def _mass_at_zero(self) -> tuple[Scalar, Scalar]:
+        """−z·m(z) is analytic in √(−z) at 0, even at a hard edge."""
+        ar = self.ar
+
+        def weight(s: Scalar) -> tuple[Array, Array]:
+            m, error = self.transform(ar.complex(np.array([-s * s])))
+            return ar.real(m[0]) * s * s, error[0] * s * s
+
+        start = np.sqrt(min([self.system.lowest, *(x for x in self.edges.x if x > 0)])) / 16
+        value, error = limit_at_zero(
+            weight, start, start / 100, Goal(ar, 32 * ar.eps, self.variation * ar.eps)
+        )
+        return value[0], error[0]

@@ -1,0 +1,205 @@
+"""Double contour integrals: products of two functions of S, and the fluctuations of a linear statistic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from contour import arguments
+from contour.arguments import Real
+from contour.arithmetic import Arithmetic, Array
+from contour.cauchy import Tolerance
+from contour.clearance import rows
+from contour.precision import Estimate, Goal, Settings, certify
+from contour.result import Result
+from stieltjes.forms import Form, Trace, form_of
+from stieltjes.functionals import integrand_of
+from stieltjes.kernels import Sampled, double, sampled, single
+from stieltjes.law import DeterministicEquivalent
+from stieltjes.marchenko_pastur import MarchenkoPastur
+from stieltjes.matrices import matrix_or_diagonal
+from stieltjes.measure import Measure
+from stieltjes.mixture import Mixture, SampleCovariance
+from stieltjes.population.fixed_point import solve
+from stieltjes.population.means import respond
+from stieltjes.population.pairs import Pairs
+from stieltjes.population.spectrum import Spectrum, Weighted
+from stieltjes.population.system import mirror, times
+from stieltjes.routes import Integrand, fitted
+
+
+def two_point(
+    f: Callable[[Any], Any],
+    g: Callable[[Any], Any],
+    law: DeterministicEquivalent,
+    B: Any,
+    a: Any = None,
+    b: Any = None,
+    *,
+    rtol: Real = None,
+    atol: Real = 0,
+    digits: int | None = None,
+) -> Result:
+    """aᵀf(S)·B·g(S)b, or without a and b, tr(f(S)·B·g(S))/p.
+
+    f and g must be analytic near the spectrum. The result has the leading axes of f and then those of g.
+
+    Args:
+        B: A square matrix or a diagonal.
+
+    >>> e, B = np.eye(4)[0], [1, 2, 3, 4]
+    >>> print(f"{two_point(lambda z: z, lambda z: z, MarchenkoPastur(0.5), B, e, e).value:.10f}")
+    2.2500000000
+    """
+    settings, form, first, second = (
+        Settings.of(rtol, atol, digits),
+        form_of(a, b),
+        integrand_of(f),
+        integrand_of(g),
+    )
+    arguments.instance("law", law, DeterministicEquivalent)
+    matrix = matrix_or_diagonal("B", B)
+    if form is not None and form.size != len(matrix):
+        raise ValueError(f"B must have the dimension {form.size} of a and b, not {len(matrix)}")
+    if isinstance(law, MarchenkoPastur):
+        law = SampleCovariance(np.full(len(matrix), law.scale), law.c)
+    if hasattr(law, "two_point"):
+        return certify(
+            lambda goal: law.two_point(first(goal.ar), second(goal.ar), matrix, form, goal), settings
+        )
+    if not isinstance(law, Mixture):
+        raise TypeError(f"{type(law).__name__} has no equivalent for a product of two resolvents")
+    if len(matrix) != law.classes.p:
+        raise ValueError(f"B must have the law's dimension {law.classes.p}, not {len(matrix)}")
+    law.check_form(Trace(matrix))
+    return certify(
+        lambda goal: _two_point(first(goal.ar), second(goal.ar), law, matrix, form, goal), settings
+    )
+
+
+def _two_point(f: Integrand, g: Integrand, law: Mixture, matrix: Array, form: Form, goal: Goal) -> Estimate:
+    ar = goal.ar
+    measure = law.measure(ar, form)
+    assert isinstance(measure, Spectrum)
+    system, matrix = measure.system, measure.system.rotated(matrix)
+    z, (left, right), path = _nodes([f, g], measure, goal)
+    at = solve(system, z)
+    pairs, error = Pairs(system, at, matrix), at.error
+    if isinstance(measure, Weighted):
+        v, r, error = respond(system, at, measure.means, measure.vectors)
+        (v1, v2), (r1, r2) = np.moveaxis(v, 2, 0), np.moveaxis(r, 2, 0)
+        load = pairs.d * pairs.variances((v1, v2), (r1, r2)) + pairs.scatter(r1, r2)
+        kernel = pairs.product(times(v1, matrix), v2) + pairs.spill(-1, load)
+        size = ar.abs(times(v1, matrix)) @ ar.abs(mirror(v2, ar)).T
+    else:
+        kernel = pairs.trace(-1)
+        size = ar.abs(pairs.trace(0)) * (
+            ar.abs(matrix if matrix.ndim == 1 else matrix.diagonal()).sum() / len(matrix)
+        )
+    # Every real or imaginary part of f with every one of g.
+    i, j = (index.ravel() for index in np.indices((len(left.on.terms), len(right.on.terms))))
+    value, doubt = double(left.on.part(i), kernel, right.on.part(j), 2 * error, ar)
+    # Terms that cancel within the kernel still carry their rounding errors.
+    doubt = doubt + (ar.abs(left.on.terms) @ size[:, : len(z)] @ ar.abs(right.on.terms).T).ravel() * ar.eps
+    shape = (len(left.units), -1, len(right.units), len(right.on.terms) // len(right.units))
+    value = (value.reshape(shape) * np.outer(left.units, right.units)[:, None, :, None]).sum(axis=(0, 2))
+    doubt = doubt.reshape(shape).sum(axis=(0, 2))
+    return Estimate(*(x.reshape(left.shape + right.shape) for x in (value, doubt)), len(z), path)
+
+
+@dataclass
+class _Parts:
+    """A function as Σ unit·part, where each part is real on the axis and has rows of its own."""
+
+    f: Integrand
+    shape: tuple[int, ...]
+    units: Array
+    on: Sampled = Sampled(None, None)
+
+    def values(self, z: Array, ar: Arithmetic) -> Array:
+        direct = rows(self.f.values(z))
+        if len(self.units) == 1:
+            return direct
+        reflected = ar.conj(rows(self.f.values(ar.conj(z))))
+        return np.vstack([(direct + reflected) / 2, (direct - reflected) / (2 * self.units[1])])
+
+
+def _nodes(functions: list[Integrand], measure: Measure, goal: Goal) -> tuple[Array, list[_Parts], Any]:
+    """One set of nodes that suits several functions."""
+    ar, (lo, hi) = goal.ar, measure.bounds
+    parts, counts = [], []
+    for f in functions:
+        (probe,) = f.values(ar.number(np.arange(1, 16) / 16.3) * (hi - lo) + lo)
+        units = (
+            ar.complex(ar.number([1, 0]), ar.number([0, 1]))
+            if ar.is_complex(ar.narrow(probe))
+            else ar.number([1])
+        )
+        parts.append(_Parts(f, probe.shape[:-1], units))
+        counts.append(len(units) * len(rows([probe])))
+    joint = Integrand(lambda z: [np.vstack([part.values(z, ar) for part in parts])])
+    fits = fitted(joint, measure, Tolerance(min(goal.digits + 3, ar.digits)))
+    if not all(fit.mirrored for fit in fits):
+        raise ValueError("f must be real on all of the spectrum or complex on most of it")
+    z, on = sampled(fits, ar)
+
+    for part, index in zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True):
+        part.on = on.part(index)
+    return z, parts, reduce(add, (fit.path for fit in fits))
+
+
+@dataclass(frozen=True)
+class Fluctuations:
+    """The limiting normal law of Σ f(λᵢ) − p·∫ f dμ."""
+
+    mean: Result
+    variance: Result
+
+
+def fluctuations(
+    f: Callable[[Any], Any],
+    law: DeterministicEquivalent,
+    *,
+    rtol: Real = None,
+    atol: Real = 0,
+    digits: int | None = None,
+) -> Fluctuations:
+    """The central limit theorem of Bai and Silverstein (2004), for real Gaussian entries and no centring.
+
+    With a(z) = t/(t − z(1 + g)) for each population eigenvalue t, and L = 1 − c·E[a(z₁)a(z₂)], the mean is
+    ⟨f·c·E[a·a′]/L⟩ and the variance is −2⟨⟨f₁f₂·∂₁∂₂ log L⟩⟩. f must be real, and analytic near the spectrum.
+
+    >>> print(f"{fluctuations(lambda z: z**2, MarchenkoPastur(0.5)).mean.value:.10f}")
+    0.5000000000
+    """
+    settings, integrand = Settings.of(rtol, atol, digits), integrand_of(f)
+    if isinstance(law, MarchenkoPastur):
+        law = SampleCovariance([law.scale], law.c)
+    if not isinstance(law, SampleCovariance):
+        raise TypeError(f"law must be MarchenkoPastur or SampleCovariance, not {type(law).__name__}")
+
+    def compute(goal: Goal, second: bool) -> Estimate:
+        ar, measure = goal.ar, Spectrum(law.classes, goal.ar)
+        z, (part,), path = _nodes([integrand(ar)], measure, goal)
+        if len(part.units) > 1:
+            raise ValueError("f must be real on the spectrum")
+        system: Any = measure.system
+        at, t, w = solve(system, z), system.values[0], system.weights
+        a = t / (t - (z * (1 + at.g[:, 0]))[:, None])
+        stability = (1 - (a * a) @ w)[:, None]
+        slope = a * a * np.where(t > 0, 1 / t, 0 * t) / stability
+        if second:
+            plain, cross, both = ((x * w) @ mirror(y, ar).T for x, y in ((a, a), (slope, a), (slope, slope)))
+            kernel = 2 * (both + cross * ((a * w) @ mirror(slope, ar).T) / (1 - plain)) / (1 - plain)
+            value, error = double(part.on, kernel, part.on, 4 * at.error, ar)
+        else:
+            value, error = single(part.on, (a * slope / stability) @ w, 4 * at.error, ar)
+        return Estimate(value.reshape(part.shape), error.reshape(part.shape), len(z), path)
+
+    return Fluctuations(
+        certify(lambda goal: compute(goal, False), settings),
+        certify(lambda goal: compute(goal, True), settings),
+    )

@@ -36,7 +36,7 @@ class Optimizer(ABC):
     ...     def gain(self, z, t):
     ...         return sum((1 + z) ** -k for k in range(1, t + 1))
     >>> predict(Isotropic(c=0.5, snr=4), [1, 10], Proximal()).test_error.round(4)
-    array([0.0335, 0.0603])
+    array([0.0365, 0.0786])
     """
 
     rate: Real = 1
@@ -96,7 +96,8 @@ class Optimizer(ABC):
             values = [f(z, wrap(ar.number(time)) if wrapped else time) for time in times]
             return np.array([np.broadcast_to(value, np.shape(z)) for value in values])
 
-        return Function(at_every_time, f"the optimizer's {f.__name__}")(z, ar)
+        values = Function(at_every_time, f"the optimizer's {f.__name__}")(z, ar)
+        return values if ar.is_complex(z) else ar.real(values)
 
 
 class _ClosedForm(Parameters, Optimizer):
@@ -156,7 +157,7 @@ class GradientDescent(_ClosedForm):
 
     >>> from stieltjes.learning import Isotropic, predict
     >>> predict(Isotropic(c=0.5, snr=4), [10, 10**6], GradientDescent(0.1, momentum=0.9)).test_error.round(4)
-    array([0.0777, 0.0912])
+    array([0.0748, 0.0912])
     """
 
     rate: Fraction

@@ -44,7 +44,7 @@ def simulate(
 
     >>> from stieltjes.learning import Isotropic
     >>> simulate(Isotropic(c=0.5, snr=4), [1, np.inf], runs=20, rng=0, p=200).test_error.round(2)
-    array([0.03, 0.09])
+    array([0.04, 0.09])
     """
     times = FLOAT64.number(checked_times(problem, t, optimizer))
     runs = arguments.integer("runs", runs, least=1, most=MAX_RUNS)
@@ -128,7 +128,7 @@ def _weights(optimizer: Optimizer, values: Array, start: Array, target: Array, t
             weights = _descend(optimizer, curvature, start, target, t)
         else:  # A user's method is known only by its filters, and its gain may be 0/0 where nothing is gained.
             decay, gain = optimizer.filters(values, t[:, 0], FLOAT64)
-            weights = np.real(decay * start + np.where(target == 0, 0, gain * target))
+            weights = decay * start + np.where(target == 0, 0, gain * target)
     if not np.isfinite(weights).all():
         raise ValueError(
             f"optimizer gave weights that are not finite, on a spectrum up to {values.max():.6g}"

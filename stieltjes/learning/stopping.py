@@ -101,7 +101,7 @@ def best_stop(
             time = _polish(survey, curve, rtol, digits)
     found = survey.curve(time)
     if not optimizer.discrete or limit:
-        time = found.t.item() * (limit != "0+")
+        time = 0 * found.t.item() if limit == "0+" else found.t.item()
     return Stop(
         time, None if found.test_error is None else found.test_error.item(), found.test_mse.item(), limit
     )
@@ -209,8 +209,10 @@ def _polish(survey: _Survey, curve: Callable[..., Curve], rtol: Real, digits: in
         offsets = np.exp(ar.number(np.arange(-4, 5)) * ar.eps ** ar.number(1 / 9) / 4)
 
         def slope(u: Array, _: Array) -> Array:
-            values = _loss(curve(ar.export(np.outer(np.exp(u), offsets).ravel()), **precision))[0]
-            return ar.number(values).reshape(len(u), -1) @ _STENCIL / ar.number(survey.loss[survey.best] or 1)
+            found = _loss(curve(ar.export(np.outer(np.exp(u), offsets).ravel()), **precision))
+            value, error = (ar.number(part).reshape(len(u), -1) for part in found)
+            change = ar.mid(value @ _STENCIL)  # Within its error it counts as 0, which ends the search.
+            return np.where(abs(change) > error @ abs(_STENCIL), change / value[:, 4], ar.number(0))
 
         ends = np.log(ar.number([survey.t[survey.best - 1], survey.t[survey.best + 1]]))
         falling, rising = slope(ends, ends)

@@ -118,6 +118,7 @@ def plot_curve(
                 "o",
                 color="black",
                 markersize=5,
+                clip_on=False,
                 label=f"best stop: {least:.3g} at $t$ = {time:.4g}",
             )
         else:
@@ -188,7 +189,7 @@ def plot_double_descent(
     metric = _metric(curves[0], metric)
     error = np.transpose([getattr(curve, f"test_{metric}") for curve in curves])
     ax = _axes(ax)
-    lo, hi = max(error.min(), error.max() * 1e-6), error.max() * 1.001
+    lo, hi = max(error.min(), error.max() * 1e-12), error.max() * 1.001
     mesh = ax.pcolormesh(
         c, t, error, norm=LogNorm(lo, hi, clip=True), cmap="magma", shading="gouraud", rasterized=True
     )

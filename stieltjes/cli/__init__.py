@@ -1,5 +1,6 @@
 """The `stieltjes` command."""
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -33,6 +34,15 @@ app.command(context_settings=_MINUS)(spectra.check)
 app.command(context_settings=_MINUS)(spectra.study)
 
 
+def _with_options(message: str) -> str:
+    """The library suggests keywords. Here they are options."""
+    return re.sub(
+        r"\b(digits|method|over|points|rtol|atol)=(?=(\w|\")?)",
+        lambda m: f"--{m[1]}{' ' if m[2] else ''}",
+        message,
+    ).replace("t_max", "--t-max")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is one line on standard error."""
     words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
@@ -42,7 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = misuse.format_message(), BAD_INPUT
     except (ValueError, TypeError, OSError, MemoryError) as refusal:
         message, status = str(refusal) or "There is not enough memory.", BAD_INPUT
-    except (AccuracyError, OverflowError) as failure:
+    except OverflowError as failure:
+        message, status = f"A parameter is too large or too small for float64: {failure}.", BAD_INPUT
+    except AccuracyError as failure:
         message, status = str(failure), INACCURATE
-    print("stieltjes:", *message.split(), file=sys.stderr)
+    print("stieltjes:", *_with_options(message).split(), file=sys.stderr)
     return status

@@ -75,7 +75,7 @@ def curve(
     format: Format = None,
     output: Output = None,
 ) -> None:
-    """Training and test error against time, and the best time to stop.
+    """Training and test error in time, and the best stop.
 
     The classes are N(-mu, I) and N(+mu, I), or those of a data set.
 
@@ -144,7 +144,7 @@ def sweep(
     format: Format = None,
     output: Output = None,
 ) -> None:
-    """Test error against c or snr, at chosen stopping times and at the best one.
+    """Test error against c or snr, at chosen and best stops.
 
     Give one of --c and --snr as a list, such as 0.5,1,2 or FIRST:LAST:COUNT or FIRST:LAST:COUNT:log.
 
@@ -229,7 +229,9 @@ def _decades(problem: Problem, optimizer: Optimizer) -> list[Any]:
     """Round times, from before the largest eigenvalue is learnt to long after."""
     speed = float(optimizer.rate) * (problem.top + float(optimizer.ridge))
     first = -1 - math.ceil(math.log10(speed or 1))
-    times = [k * Fraction(10) ** power for power in range(first, first + 6) for k in (1, 3)][:-1]
+    # The bulk of an isotropic problem stays near 1, however far out its spike is.
+    span = 4 + max(1, math.ceil(math.log10(problem.top))) if isinstance(problem, Isotropic) else 6
+    times = [k * Fraction(10) ** power for power in range(first, first + span + 1) for k in (1, 3)][:-1]
     return [Fraction(0), *(t for t in times if t >= 1 or not optimizer.discrete), math.inf]
 
 

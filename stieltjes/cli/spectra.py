@@ -83,9 +83,7 @@ def functional(
     else:
         refuse("with --matrix", c=c, scale=scale, population=population, weights=weights)
         law, about = stieltjes.Empirical(load(matrix, sparse=True)), f"the matrix in {matrix}"
-    if points is not None:
-        refuse("with --points, since no contour goes round a kink", plot=plot)
-    ends, kinks = _ends(over), [] if points is None else numbers("points", points)
+    ends, kinks = _ends(over), _kinks(points, plot)
     found = stieltjes.functional(
         f, law, over=ends, points=kinks, method=method, rtol=rtol, atol=atol, digits=digits
     )
@@ -114,7 +112,7 @@ def density(
     format: Format = None,
     output: Output = None,
 ) -> None:
-    """The density, distribution function, support and atoms of the eigenvalues.
+    """The pdf, cdf, support and atoms of the eigenvalues.
 
     \b
     Examples:
@@ -153,6 +151,7 @@ def check(
     weights: Weights = None,
     claim: Annotated[str | None, text("What your formula gives, such as 1/(1-c).", "EXPRESSION")] = None,
     over: Over = None,
+    points: Points = None,
     rtol: Rtol = None,
     atol: Atol = "0",
     digits: Digits = None,
@@ -160,9 +159,10 @@ def check(
     format: Format = None,
     output: Output = None,
 ) -> None:
-    """Check a contour against bulk plus residues, and a formula against both.
+    """Check a functional by two routes, and a formula for it.
 
-    The exit status is 1 unless they all agree. The picture shows the contour.
+    The routes are a contour, and the bulk plus residues. The exit status is 1 unless all agree.
+    The picture shows the contour.
 
     \b
     Examples:
@@ -170,10 +170,10 @@ def check(
       stieltjes check "exp(-z)" --c 2 --population 1,3,7
     """
     outlet = Outlet(format, output, digits, [plot], [population, weights])
-    f, ends = _expression(expression, c), _ends(over)
+    f, ends, kinks = _expression(expression, c), _ends(over), _kinks(points, plot)
     formula = None if claim is None else _expression(claim, c, "the claim").constant
     law, about = _law(c, scale, population, weights)
-    found = cross_check(f, law, claim=formula, over=ends, rtol=rtol, atol=atol, digits=digits)
+    found = cross_check(f, law, claim=formula, over=ends, points=kinks, rtol=rtol, atol=atol, digits=digits)
     if plot:
         from stieltjes.plots import plot_contour
 
@@ -202,7 +202,7 @@ def study(
     format: Format = None,
     output: Output = None,
 ) -> None:
-    """The error of fixed rules, as nodes, working digits and the path vary.
+    """Error against nodes, working digits and path.
 
     Nothing adapts. The default path is the one that `functional` would fit.
 
@@ -260,6 +260,13 @@ def _several(name: str, words: str, shape: str) -> list[Any]:
 
 def _ends(over: str | None) -> Any:
     return None if over is None else _several("over", over, "LO,HI")
+
+
+def _kinks(points: str | None, plot: object) -> list[Any]:
+    if points is None:
+        return []
+    refuse("with --points, since no contour goes round a kink", plot=plot)
+    return numbers("points", points)
 
 
 def _subject(f: Expression, about: str, over: str | None = None) -> str:

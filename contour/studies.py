@@ -107,6 +107,10 @@ class Study(Report):
                 f"  true value {reference}" if known else "  no true value: the integral may not exist",
                 f"  {_place(nearest)}",
             ]
+        if any(t.observed_rate > 1.5 * t.predicted_rate for t in self.trials):
+            notes.append(
+                "The prediction is a floor. A weak singularity, or a square root at a focus, costs less."
+            )
         header = ["path", "digits", "nodes", "error", "estimate", "correct", "lost", "rate", "predicted"]
         return Table([header, *rows], notes)
 
@@ -250,7 +254,13 @@ def _sum(f: Callable[[Array, Arithmetic], Array], path: Path, n: int, ar: Arithm
         raise ValueError(f"digits must be None for this integrand. {limit}") from None
     except Breakdown:
         terms = w * ar.number(math.nan)
-    return ar.mid(terms.sum(axis=-1)), ar.abs(terms).sum(axis=-1)
+    return ar.mid(_pairwise(terms)), ar.abs(terms).sum(axis=-1)
+
+
+def _pairwise(terms: Array) -> Array:
+    """A sum in the order that NumPy uses for floats. FLINT rounds towards 0, so a running sum drifts."""
+    half = terms.shape[-1] // 2
+    return terms.sum(axis=-1) if half < 4 else _pairwise(terms[..., :half]) + _pairwise(terms[..., half:])
 
 
 def _trial(

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import mpmath
 import numpy as np
 
-from contour.arguments import Real
+from contour.arguments import Real, instance
 from contour.arithmetic import FLOAT64, Arithmetic, with_digits
 from contour.functions import Function
 from contour.paths import Path
@@ -78,13 +79,17 @@ class CrossCheck(Report):
             notes.append("With one route there is no agreement to report.")
         else:
             verdict = "agree to" if self.routes_agree else "DISAGREE: they share only"
-            notes.append(f"The two routes {verdict} {self.digits} digits.")
+            notes.append(f"The two routes {verdict} {_count(self.digits)}.")
         if self.claim is not None:
             error = min(route.error for route in (self.residues, self.contour) if route)
             rows.append(["claim", "", trusted(self.claim, error), ""])
             verdict = "holds" if self.claim_holds else "FAILS: it holds only"
-            notes += filter(None, [f"The claim {verdict} to {self.claim_digits} digits.", self.explanation])
+            notes += filter(None, [f"The claim {verdict} to {_count(self.claim_digits)}.", self.explanation])
         return Table([["piece", "mass", "value", "error"], *rows], notes)
+
+
+def _count(digits: int | None) -> str:
+    return "1 digit" if digits == 1 else f"{digits} digits"
 
 
 def cross_check(
@@ -119,24 +124,14 @@ def cross_check(
     The claim leaves out the atom at 0.
     """
     settings, form = Settings.of(rtol, atol, digits), form_of(a, b, trace)
+    if path is not None:
+        instance("path", path, Path)
     points = list(points) if isinstance(points, Iterator) else points
     integrand, working = integrand_of(f, over, points), int(settings.goal(1).ar.digits)
     claimed = None if claim is None else stated("claim", claim, working)
     options = {"trace": trace, "over": over, "points": points, "rtol": rtol, "atol": atol, "digits": digits}
-    routes, invalid, pieces = {}, {}, []
-    for method, choice in (("contour", path), ("residues", None)):
-        try:
-            found = functional(f, law, a, b, method=method, path=choice, **options)
-            if np.ndim(found.value):
-                raise ValueError(f"f must have one value at each point, not {np.shape(found.value)}")
-            if method == "residues":
-                pieces = _pieces(integrand, law, form, settings)
-            routes[method] = found
-        except AccuracyError as failure:
-            invalid[method] = str(failure)
-            if len(invalid) == 2:
-                reasons = " ".join(f"({route}) {reason}" for route, reason in invalid.items())
-                raise AccuracyError(f"Neither route is valid. {reasons}", failure.result) from None
+    routes, invalid = _both_routes(partial(functional, f, law, a, b, **options), path)
+    pieces = _pieces(integrand, law, form, settings) if "residues" in routes else []
     with with_digits(working).active():
         best = min(routes.values(), key=lambda route: route.error)
         shared, agrees = (
@@ -160,6 +155,28 @@ def cross_check(
     )
 
 
+def _both_routes(value: Callable[..., Result], path: Path | None) -> tuple[dict[str, Result], dict[str, str]]:
+    """The result of each valid route, and the reason for each other one."""
+    routes, failures = {}, {}
+    for method, choice in (("contour", path), ("residues", None)):
+        try:
+            routes[method] = found = value(method=method, path=choice)
+        except (
+            AccuracyError,
+            TypeError,
+        ) as failure:  # f may take only real numbers, or the law lack a density.
+            failures[method] = failure
+        else:
+            if np.ndim(found.value):
+                raise ValueError(f"f must have one value at each point, not {np.shape(found.value)}")
+    if routes:
+        return routes, {method: str(failure) for method, failure in failures.items()}
+    last = failures["residues"]
+    if isinstance(last, TypeError):
+        raise last
+    raise AccuracyError(f"Neither route is valid. {last} Round a contour: {failures['contour']}", last.result)
+
+
 def _compare(first: Result, second: Result, settings: Settings) -> tuple[int, bool]:
     """The digits that two values share, and whether those are enough. A zero is judged by decimal places."""
     size, gap = abs(mpmath.mpmathify(first.value)), abs(mpmath.mpmathify(first.value) - second.value)
@@ -173,7 +190,7 @@ def _compare(first: Result, second: Result, settings: Settings) -> tuple[int, bo
 def _total(terms: list[Result], settings: Settings) -> Result:
     value, error = mpmath.fsum(term.value for term in terms), mpmath.fsum(term.error for term in terms)
     if not settings.digits:
-        value = FLOAT64.export(FLOAT64.number(value))
+        value = complex(value) if isinstance(value, mpmath.mpc) else float(value)
         error = float(error) + 2.0**-53 * abs(value)
     return Result(value, error)
 
@@ -190,6 +207,7 @@ def _pieces(
                 found = part.integral(both, goal)
                 table.append([[*ends, *found.value[0]], [*(0 * x for x in ends), *found.error[0]]])
         value, error = ar.number(np.reshape(table, (-1, 2, 4))).transpose(1, 0, 2)
+        error = ar.real(error)
         # A piece that is nearly 0 need only be accurate beside the others.
         scale = ar.abs(value).sum(axis=0) + ar.number([0, 0, 1, 0]) * measure.variation[0]
         return Estimate(value, error, scale=scale + 0 * error)
@@ -200,7 +218,8 @@ def _pieces(
     def piece(row: list[Any], errors: list[Any]) -> Piece:
         (lo, hi, mass), value = (x.real for x in row[:3]), Result(row[3], errors[3])
         spike = np.isclose(spikes, float(lo), rtol=1e-9, atol=0).any()
-        return Piece("bulk" if lo < hi else "spike" if spike else "atom", lo, hi, mass, value)
+        kind = "bulk" if lo < hi else "spike" if spike else "atom"
+        return Piece(kind, lo, hi, mass if abs(mass) > errors[2] else 0, value)
 
     return list(map(piece, found.value.tolist(), found.error.tolist()))
 
@@ -214,8 +233,11 @@ def _explain(
     if rounded and abs(gap) < 1e-14 * abs(claim):
         return "It is a float64 number. Give it as a string, an mpmath number or a function of the digits."
 
+    if abs(true.value) <= true.error and abs(gap) < 1e-12:
+        return "The value is 0, so only atol can excuse rounding in the claim."
+
     def height(x: Any) -> Any:
-        return FLOAT64.export(FLOAT64.narrow(f(np.array([complex(x)]), FLOAT64)[0]))
+        return f(np.array([float(x)]), FLOAT64).item()
 
     def slips() -> Iterator[Slip]:
         yield from claims.miscounts(true.value, pieces)

@@ -39,9 +39,11 @@ def subject_of(
 
     def path() -> Path:
         try:
-            fitted: Path = value(method="contour").path
+            fitted: Path | None = value(method="contour").path
         except AccuracyError as failure:
             raise ValueError(f"path is needed, because none could be fitted. {failure}") from None
+        if fitted is None:
+            raise ValueError("over must hold some of the spectrum")
         return fitted
 
     def edges(goal: Goal) -> Estimate:

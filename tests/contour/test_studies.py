@@ -43,7 +43,7 @@ def test_nodes_are_held_fixed():
 def test_working_digits_have_no_guard_digits():
     for trial in study(pole, UNIT, nodes=2000, digits=[8, 25, 400]).trials:
         assert trial.digits - 3 < trial.correct < trial.digits + 2
-        assert math.isnan(trial.observed_rate)
+        assert trial.error < trial.estimate
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)

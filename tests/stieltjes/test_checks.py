@@ -124,6 +124,12 @@ def test_a_merely_wrong_claim_gets_its_digits_and_no_invented_reason(c, good):
     assert check.bulk.value + check.atoms.value == pytest.approx(truth, rel=1e-12)
 
 
+def test_a_complex_function_has_complex_pieces():
+    check = cross_check(lambda z: (z + 1j) ** 2, MarchenkoPastur(4), claim=4.75 + 2j)  # The truth is 4 + 2i.
+    assert check.bulk.value + check.atoms.value == pytest.approx(4 + 2j, rel=1e-12)
+    assert check.explanation == "The claim leaves out the atom at 0."
+
+
 def test_a_float_claim_cannot_hold_to_thirty_digits():
     check = cross_check(heat, MarchenkoPastur(4), claim=float(formula(4, 0.75)(15)), digits=30)
     assert not check.agrees
@@ -141,6 +147,7 @@ def test_a_zero_value_is_judged_by_decimal_places():
     ("f", "c", "options", "claim"),
     [
         (np.log, 1, {}, -1),  # log det(XXᵀ/n)/n → −1, by Stirling's formula.
+        (lambda x: math.fabs(x), 4, {}, 1),
         (lambda z: z, 4, {"path": Circle(5, 4.5)}, 1),
     ],
 )
@@ -195,6 +202,7 @@ def test_tables_records_and_pickles_keep_the_pieces():
         (heat, MarchenkoPastur(1), {"claim": math.nan}, "claim"),
         (heat, MarchenkoPastur(1), {"claim": lambda digits: None}, "claim"),
         (heat, MarchenkoPastur(1), {"digits": -1}, "digits"),
+        (heat, MarchenkoPastur(1), {"path": 3}, "path"),
     ],
 )
 def test_bad_arguments_are_named(f, law, options, name):

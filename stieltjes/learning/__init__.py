@@ -1,6 +1,7 @@
 """The training and test curves of gradient descent, predicted and simulated."""
 
 from stieltjes.learning.curve import Curve
+from stieltjes.learning.dataset import Dataset
 from stieltjes.learning.gaussian_mixture import GaussianMixture
 from stieltjes.learning.isotropic import Isotropic
 from stieltjes.learning.optimizers import GradientDescent, GradientFlow, Optimizer
@@ -12,6 +13,7 @@ from stieltjes.learning.stopping import Stop, best_stop
 
 __all__ = [
     "Curve",
+    "Dataset",
     "GaussianMixture",
     "GradientDescent",
     "GradientFlow",

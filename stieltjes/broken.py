@@ -145,7 +145,7 @@ class BrokenMeasure(Measure):
 
         found = pieces.integral(Integrand(powers), Goal(ar, 1000 * ar.eps, scale * (1000 * ar.eps)))
         missing = moments - found.value[0]
-        if not np.all(ar.abs(missing) <= 4 * (found.error[0] + doubt) + scale * (100 * ar.eps)):
+        if not np.all(ar.abs(missing) <= found.error[0] + doubt + scale * (16 * ar.eps)):
             raise Breakdown(
                 f"The cuts and real poles of g account for a mass of {brief(found.value[0, 0])}, out of"
                 f" {brief(moments[0])}, and its moments are off by {brief(ar.abs(missing).max())}. g may have"

@@ -122,6 +122,13 @@ def choice(name: str, value: Any, options: Sequence[str]) -> str:
     return value
 
 
+def sequence(name: str, values: Any) -> list[Any]:
+    """The entries of anything iterable but a string."""
+    if isinstance(values, str) or not np.iterable(values):
+        raise TypeError(f"{name} must be a sequence of numbers, not {type(values).__name__}")
+    return list(values)
+
+
 def instance(name: str, value: Any, kind: type) -> None:
     """An object of a given class."""
     if not isinstance(value, kind):

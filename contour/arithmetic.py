@@ -99,13 +99,17 @@ class Arithmetic(ABC):
     def solve(self, a: Array, b: Array) -> Array:
         """a⁻¹b for stacks of matrices, as `numpy.linalg.solve`."""
 
+    def inverse(self, a: Array) -> Array:
+        """a⁻¹ for one square matrix, which may be overwritten. It is NaN if a is singular."""
+        return self.solve(a, self.number(np.eye(len(a))))
+
     @abstractmethod
     def eigh(self, a: Array) -> tuple[Array, Array]:
         """Rising eigenvalues and orthonormal eigenvectors of a real symmetric matrix."""
 
     @abstractmethod
     def matmul(self, a: Array, b: Array) -> Array:
-        """a @ b for matrices or stacks of them. At many digits it is several times faster than the operator."""
+        """a @ b for matrices or stacks of them, several times faster than the operator at many digits."""
 
     @abstractmethod
     def abs(self, x: Array) -> Array: ...
@@ -138,7 +142,10 @@ class Float64(Arithmetic):
 
     def number(self, x: Any) -> Array:
         if type(x) is Fraction:
-            return np.float64(x.numerator / x.denominator)
+            rounded = x.numerator / x.denominator
+            if abs(rounded) < 1e-307 and x.numerator:
+                raise OverflowError("A parameter is too small for float64.")
+            return np.float64(rounded)
         if type(x) in (int, float):
             return np.float64(x)
         x = np.asarray(x)
@@ -187,6 +194,13 @@ class Float64(Arithmetic):
 
     def solve(self, a: Array, b: Array) -> Array:
         return np.linalg.solve(a, b)
+
+    def inverse(self, a: Array) -> Array:
+        from scipy.linalg import get_lapack_funcs
+
+        factor, invert = get_lapack_funcs(("getrf", "getri"), (a,))
+        lu, pivots, singular = factor(a.T, overwrite_a=True)  # The transpose is in LAPACK's order already.
+        return a * np.nan if singular else invert(lu, pivots, lwork=64 * len(a), overwrite_lu=True)[0].T
 
     def eigh(self, a: Array) -> tuple[Array, Array]:
         return tuple(np.linalg.eigh(a))

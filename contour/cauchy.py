@@ -58,7 +58,7 @@ class Target(NamedTuple):
 
 
 class Tolerance(NamedTuple):
-    """|f − r| may be 10^−digits times max|f|, plus `floor`, which has an entry for each integrand or is one."""
+    """|f − r| may be 10^−digits times max|f|, plus `floor`: one number, or one for each integrand."""
 
     digits: float
     floor: Array = 0
@@ -82,31 +82,42 @@ def fit(
     Raises:
         Breakdown: If there is no such rule.
     """
-    digits, hull = tolerance.digits, _hull(f, target, ar, tame)
-    noise = 9 + digits - ar.digits  # An excess below this may be rounding within f.
-    best: tuple[float, Fit] | None = None
-    shrink = 1.0
-    while True:
-        candidate, n = (
-            (path, _nodes_on(path, digits, shrink, ar)) if path else _around(hull, digits, shrink, ar)
-        )
-        if n > min(NODES_PER_DIGIT * max(digits, 10), 50_000) or shrink < 1e-4:
-            break
-        for count in (4, RESOLUTION):  # A few samples reject most candidates at little cost.
-            x = _samples(hull, n, count, target, ar)
-            found, excess = _try(f, candidate, n, x, target, tolerance, ar, mirror=path is None)
-            if excess > max(noise, 0):
-                break
-        if excess <= 0 or (best and best[0] - 0.3 <= excess <= noise):
-            return found
-        best = best if best and best[0] < excess else (excess, found)
-        # A near miss tells how far off the obstacle is, and a few more nodes will do.
-        shrink *= max(0.97 - excess / (1.5 * digits), 0.7 if n < 20 * digits else 0.5)
-    where = f" near {brief(best[1].x[best[1].miss.max(axis=0).argmax()])}" if best else ""
+    hull = _hull(f, target, ar, tame)
+
+    def attempt(tolerance: Tolerance, shrink: float, count: int) -> tuple[Fit, float] | None:
+        candidate, n = _candidate(path, hull, tolerance.digits, shrink, ar)
+        if n > min(NODES_PER_DIGIT * max(tolerance.digits, 4), 50_000) or shrink < 1e-4:
+            return None
+        x = _samples(None if tame else f, hull, n, count, target, ar)
+        return _try(f, candidate, n, x, target, tolerance, ar, mirror=path is None)
+
+    def search(tolerance: Tolerance) -> Fit | None:
+        digits, shrink, step, least = tolerance.digits, 1.0, 0.97, math.inf
+        noise = 9 + digits - ar.digits  # An excess below this may be rounding within f.
+        while tried := attempt(tolerance, shrink, 4):  # A few samples reject most candidates at little cost.
+            if tried[1] <= max(noise, 0):
+                tried = attempt(tolerance, shrink, RESOLUTION) or tried
+            found, excess = tried
+            if excess <= 0 or least - 0.3 <= excess <= noise:
+                return found
+            # A near miss tells how far off the obstacle is, and a few more nodes will do. Further ones do not.
+            shrink *= max(step - excess / (1.5 * digits), 0.7 if len(found.z) < 20 * digits else 0.4)
+            step, least = step - 0.12, min(least, excess)
+        return None
+
+    # At many digits, a search for few finds out sooner that there is no path.
+    screen = tolerance._replace(digits=4)
+    if (tame or tolerance.digits < 17 or search(screen)) and (found := search(tolerance)):
+        return found
+    where = ""
+    if tight := attempt(screen, 0.1, RESOLUTION):  # On a tight path the miss peaks at the obstacle.
+        miss = np.nan_to_num(ar.log10(tight[0].miss[:-1] if path is None else tight[0].miss))
+        where = f" near {brief(tight[0].x[miss.max(axis=0).argmax()])}"
     if path:
         raise Breakdown(
-            f"Cauchy's formula on this path fails to reproduce f{where}. The path misses part of the spectrum,"
-            " runs clockwise or too close to it, or encloses a pole or cut of f. Omit path=, or use over=.",
+            f"Cauchy's formula on this path fails to reproduce f{where}. The path misses part of the"
+            " spectrum, runs clockwise or too close to it, or encloses a pole or cut of f. Omit path=, or"
+            " use over=.",
             final=True,
         )
     raise Breakdown(
@@ -114,6 +125,14 @@ def fit(
         ' too close. Use method="residues", which samples f only on the spectrum.',
         final=True,
     )
+
+
+def check(
+    f: Values, target: Target, tolerance: Tolerance, ar: Arithmetic, path: Path, n: int
+) -> tuple[Fit, float]:
+    """A tame f on a path from `fit` with n upper nodes, and log₁₀ of its miss over what is acceptable."""
+    x = _samples(None, _hull(f, target, ar, tame=True), n, RESOLUTION, target, ar)
+    return _try(f, path, n, x, target, tolerance, ar, mirror=True)
 
 
 def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
@@ -132,8 +151,14 @@ def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
     return Band(lo, ar.mid(hi - lo), *gaps)
 
 
-def _around(hull: Band, digits: float, shrink: float, ar: Arithmetic) -> tuple[Path, int]:
-    """A path that tightens as `shrink` falls from 1, and the upper nodes that the spectrum alone calls for."""
+def _candidate(
+    path: Path | None, hull: Band, digits: float, shrink: float, ar: Arithmetic
+) -> tuple[Path, int]:
+    """A path and its upper nodes. As `shrink` falls from 1 they grow, and a path of our own tightens."""
+    if path:
+        return path, math.ceil(digits / shrink) * len(path.pieces(ar))
+    if not ar.finite(hull.left + hull.right):
+        raise OverflowError("The spectrum is too wide for float64.")
     if not hull.width > 0:
         radius = min(hull.left, hull.right, max(abs(hull.lo), ar.number(1))) * (shrink**6 / 4)
         return Circle(ar.export(hull.lo), ar.export(radius)), math.ceil(digits * 1.2) + 2
@@ -143,12 +168,8 @@ def _around(hull: Band, digits: float, shrink: float, ar: Arithmetic) -> tuple[P
     return MappedEllipse(lo, hi, left=left, right=right, eta=eta), nodes
 
 
-def _nodes_on(path: Path, digits: float, shrink: float, ar: Arithmetic) -> int:
-    return math.ceil(digits / shrink) * len(path.pieces(ar))
-
-
-def _samples(hull: Band, n: int, count: int, target: Target, ar: Arithmetic) -> Array:
-    """Points of the target: an even grid, one where the error of a mapped ellipse peaks, and all the ends."""
+def _samples(f: Values | None, hull: Band, n: int, count: int, target: Target, ar: Arithmetic) -> Array:
+    """Points of the target: its ends, an even grid, and where the errors of an ellipse and of any f peak."""
     ends = np.array([x for interval in target.inside for x in interval])
     x = [ends[:: 1 + len(ends) // (4 * count)], ends[-1:]]
     if hull.width > 0:
@@ -156,8 +177,23 @@ def _samples(hull: Band, n: int, count: int, target: Target, ar: Arithmetic) -> 
         grid = np.concatenate(
             [band(*hull).at(peaks, ar)[0].x, ar.number(np.arange(1, count)) * (hull.width / count) + hull.lo]
         )
+        if f and n > 2 * RESOLUTION:  # On so tight a path, f − r has peaks that fall between the others.
+            fine = band(*hull).at(ar.number(np.arange(1, n // 2)) / (n // 2), ar)[0].x
+            grid = np.concatenate(
+                [grid, _roughest(f, fine[np.searchsorted(ends, ar.mid(fine)) % 2 == 1], ar)]
+            )
         x.append(grid[np.searchsorted(ends, ar.mid(grid)) % 2 == 1])
     return np.unique(ar.mid(np.concatenate([*x, *map(np.array, target.outside)])))
+
+
+def _roughest(f: Values, x: Array, ar: Arithmetic) -> Array:
+    """The few points at which f has its largest sixth differences."""
+    if len(x) < 7:
+        return x
+    values = rows(f(x))
+    values = np.where(ar.finite(values), values, ar.number(0))
+    bumps = ar.abs(np.diff(values, 6)) / (ar.abs(values).max(axis=1, keepdims=True) + ar.tiny)
+    return x[3 + np.argsort(ar.mid(bumps).max(axis=0))[-6:]]
 
 
 def _try(
@@ -197,14 +233,17 @@ def _wanted(f: Values, x: Array, target: Target, z: Array, ar: Arithmetic) -> tu
     values = rows(f(x[inside]))
     failed = ~ar.finite(values).all(axis=0)
     if failed.sum() == 1:
-        # Perhaps 0/0, as in (1 − exp(−z))/z. If it is a pole instead, r will miss f nearby.
-        x = x.copy()
+        # Perhaps 0/0, as in (1 − exp(−z))/z. Then f settles on the way there, unlike a pole or a logarithm.
         at = np.flatnonzero(inside)[failed]
-        x[at] = ar.mid(x[at] + ar.abs(z - x[at]).min() / 16)
-        values = rows(f(x[inside]))
-        failed = ~ar.finite(values).all(axis=0)
+        nearby = ar.mid(x[at] + ar.abs(z - x[at]).min() / ar.number([16, 64, 256]))
+        far, middle, near = rows(f(nearby)).T
+        if not np.any(ar.abs(near - middle) > 0.9 * ar.abs(middle - far) + 1e-3 * ar.abs(middle)):
+            x = x.copy()
+            x[at] = nearby[0]
+            values = rows(f(x[inside]))
+            failed = ~ar.finite(values).all(axis=0)
     if failed.any():
-        raise Breakdown(f"f is not finite at {brief(x[inside][failed][0])}, which lies in the spectrum.")
+        raise Breakdown(f"f is not finite at {brief(x[inside][failed][0])}, which a contour must enclose.")
     values = ar.narrow(np.vstack([values, np.full(inside.sum(), ar.number(1))]))
     wanted = np.full((len(values), len(x)), 0 * values[-1, 0], dtype=values.dtype)
     wanted[:, inside] = values

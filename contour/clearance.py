@@ -1,6 +1,6 @@
-"""How far a function lets a path go from the ends of an interval.
+"""Surveys of a function: how noisy it is, and how far it lets a path go from the ends of an interval.
 
-These are first guesses, which save nodes. Nothing relies on them being right.
+The distances are first guesses, which save nodes. Nothing relies on them being right.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +14,7 @@ Values: TypeAlias = Callable[[Array], Sequence[Array]]
 """Several arrays of function values, with the nodes on their last axis."""
 
 _LADDER = 2.0 ** np.arange(-110, 1)
+_STEPS = np.arange(4.0, 15.0)
 
 
 def rows(values: Sequence[Array]) -> Array:
@@ -35,6 +36,18 @@ def bend(f: Values, edge: Scalar, width: Scalar, ar: Arithmetic) -> Scalar | Non
     if not level.any():
         return None
     return distance[level.argmax()] if level.argmax() > 2 else ar.number(0)
+
+
+def noise(f: Values, x: Array, scale: Scalar, ar: Arithmetic) -> Array:
+    """The rounding error of f near each x, from a table of differences: Moré and Wild (2011).
+
+    Those of a smooth function fall from one order to the next, and those of noise double.
+    """
+    step = np.where(x == 0, scale, x) * ar.eps**0.23
+    values = np.array(f(ar.mid(x[:, None] + step[:, None] * ar.number(_STEPS)).ravel()))
+    fifth = np.diff(values.reshape(*values.shape[:-1], len(x), len(_STEPS)), 5)
+    fifth, sixth = (ar.abs(table).max(axis=-1) for table in (fifth, np.diff(fifth)))
+    return np.where(ar.finite(sixth) & (sixth > fifth), sixth / 8, ar.number(0))
 
 
 def margins(f: Values, lo: Scalar, hi: Scalar, ar: Arithmetic) -> list[Scalar | None]:

@@ -53,7 +53,7 @@ class Function:
             with FLOAT64.active():
                 self(FLOAT64.number(z), FLOAT64)  # If this fails too, the fault is not one of precision.
             raise self._limit(f"accepts only float64 ({failures[0]})")
-        if kind[1] and (True, False) in self._callers:
+        if kind[1] and any(not is_complex for _, is_complex in self._callers):
             raise Breakdown(
                 f"{self.name} accepts only real numbers ({failures[1]}), and a contour needs complex ones."
                 ' Use method="residues".',
@@ -98,7 +98,7 @@ class Function:
     def _values(self, values: Any, ar: Arithmetic) -> Array:
         values = np.asarray(values)
         if values.dtype.kind not in "biufcO" or (values.dtype == object and None in values.flat[:1]):
-            raise TypeError(f"{self.name} must return numbers, not {values.flat[0]!r}")
+            raise TypeError(f"{self.name} must return numbers, not {values.ravel().tolist()[0]!r}")
         return ar.mid(ar.number(values))
 
     def _check_precision(self, caller: _Caller, z: Array, ar: Arithmetic) -> None:
@@ -108,19 +108,38 @@ class Function:
         """
         if not len(z):
             return
-        at = np.unique(np.array([1, 3, 5]) * len(z) // 7)
-        fine = Multiprecision(400)
+        at, fine = np.array([1, 3, 5]) * len(z) // 7, Multiprecision(400)
         with fine.active():
-            spacing = z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3
-            steps = np.outer([2.0**-20, 2.0**-30], [1, 2, 3, 4])
-            nodes = fine.mid(z[at, None, None] + spacing[:, None, None] / 3 * steps)
-            values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
-            coarse, close = fine.abs(values @ np.array([1, -3, 3, -1], dtype=object)).T
+            spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.29, 0.31, 0.37])
+            steps = fine.number(np.outer([2.0**-20, 2.0**-30], [1, 2, 3, 4, 5, 6]))
+            nodes = fine.mid(z[at, None, None] + spacing[:, None, None] * steps)
+            values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 6)
+            coarse, close = fine.abs(np.diff(values, 3)).max(axis=-1).T
             size = fine.abs(values[:, 1, 0])
-            noisy = (close > coarse * 2.0**-15) & (close > size * 2.0**-150) & (close < size * 2.0**-33)
-        if noisy.any():
-            raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
+            noisy = (close > coarse * 2.0**-15) & (close > size * 2.0**-300) & (close < size * 2.0**-33)
+            if noisy.any():
+                raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
+        self._check_meaning(caller, nodes[:, 0, 0])
         self._precise = True
+
+    def _check_meaning(self, caller: _Caller, z: Array) -> None:
+        """Refuse a function that means something else on objects, where `np.asarray(z).imag` is 0."""
+        try:
+            with np.errstate(all="raise"):
+                z = z.astype(complex if Multiprecision(53).is_complex(z) else float)
+                expected = np.asarray(self.f(z.copy()), dtype=complex)
+        except Exception:  # There is nothing to compare with.
+            return
+
+        def at(bits: int) -> Array:
+            with (ar := Multiprecision(bits)).active():
+                return self._values(caller(ar.number(z)), ar).astype(complex)
+
+        found = at(200)
+        differs = abs(found - expected) > 1e-3 * abs(expected)
+        # Cancellation in float64 would differ too, but then so would few bits from many.
+        if differs.any() and (differs & (abs(at(40) - found) <= 1e-6 * abs(found))).any():
+            raise self._limit("has other values on many digits, as `.imag` has after np.array or np.asarray")
 
     def _limit(self, finding: str) -> LimitedPrecision:
         return LimitedPrecision(

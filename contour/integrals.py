@@ -39,7 +39,7 @@ def integrate(
     """
     function, settings = Function(f), Settings.of(rtol, atol, digits)
     arguments.instance("path", path, Path)
-    places = [arguments.point("points", z) for z in points]
+    places = [arguments.point("points", z) for z in arguments.sequence("points", points)]
     return certify(lambda goal: line_integral(function, path, goal, places), settings)
 
 
@@ -47,7 +47,8 @@ def line_integral(
     f: Callable[[Array, Arithmetic], Array], path: Path, goal: Goal, points: Sequence[Point] = ()
 ) -> Estimate:
     """One attempt at ∫ f dz. Where f and the path have conjugate symmetry, the real part is exactly 0."""
-    ar, shape = goal.ar, []
+    ar = goal.ar
+    shape: list[int] = []
     nodes = 2 * max(RESOLUTION // 2 + 1, round(goal.digits))
 
     def arc(piece: Piece) -> Arc:
@@ -66,7 +67,8 @@ def line_integral(
         return Arc(sample, kind, nodes, cuts, part=lambda total: ar.complex(ar.number(0), ar.imag(total)))
 
     found = adapt([arc(piece) for piece in path.pieces(ar)], goal)
-    return found._replace(value=found.value.reshape(shape), error=found.error.reshape(shape), path=path)
+    value, error = found.value.reshape(shape), found.error.reshape(shape)
+    return found._replace(value=value, error=error, path=path, magnitude=path.magnitude(f, ar))
 
 
 def _symmetric(

@@ -35,6 +35,10 @@ class Path(Parameters, ABC):
     @abstractmethod
     def pieces(self, ar: Arithmetic) -> list[Piece]: ...
 
+    def magnitude(self, f: Callable[[Array, Arithmetic], Array], ar: Arithmetic) -> float:
+        """log₁₀ of a size that ∫ f dz may have without being 0, for a path that can tell."""
+        return math.inf
+
     def nodes(self, n: int, ar: Arithmetic) -> tuple[Array, Array]:
         """`rule` in working numbers."""
         pieces, nodes, weights = self.pieces(ar), [], []
@@ -161,9 +165,7 @@ class Polygon(Path):
     vertices: tuple[Point, ...]
 
     def __init__(self, vertices: Iterable[Any]) -> None:
-        if not isinstance(vertices, Iterable):
-            raise TypeError(f"vertices must be a sequence of numbers, not {type(vertices).__name__}")
-        corners = [point("vertices", vertex) for vertex in vertices]
+        corners = [point("vertices", vertex) for vertex in arguments.sequence("vertices", vertices)]
         corners = [z for z, after in zip(corners, corners[1:] + corners[:1], strict=True) if z != after]
         if len(corners) < 3:
             raise ValueError("vertices must hold at least 3 different points")

@@ -31,6 +31,8 @@ class Goal(NamedTuple):
     ar: Arithmetic
     rtol: Scalar
     atol: Array
+    patience: float = 1
+    """The share of the limit on nodes that may be spent."""
 
     def allowed(self, value: Array) -> Array:
         """The largest acceptable error in each entry."""
@@ -53,14 +55,26 @@ class Estimate(NamedTuple):
     """Entries smaller than this are held to `rtol` times it."""
     trouble: str = ""
     """The likely cause and a remedy, should the error be too large for a reason other than cancellation."""
+    magnitude: float = math.inf
+    """log₁₀ of a size that the value may have without being 0."""
 
 
 class Breakdown(Exception):
-    """An attempt found no value. More digits might help, as after an overflow, unless it is `final`."""
+    """An attempt found no value. More digits might help, as after an overflow, unless it is `final`.
 
-    def __init__(self, message: str, *, final: bool = False) -> None:
+    If it is known that they will, `digits` says how many more to try.
+    """
+
+    def __init__(self, message: str, *, final: bool = False, digits: int = 0) -> None:
         super().__init__(message)
-        self.final = final
+        self.final, self.digits = final, digits
+
+
+def require_resolved(width: Scalar, where: Scalar, ar: Arithmetic) -> None:
+    """Nodes that round to the same few numbers make any function look constant."""
+    if ar.mid(width) < ar.abs(where) * (10_000 * ar.eps):
+        message = f"The path or spectrum near {brief(where)} is too narrow for the working precision."
+        raise Breakdown(message, digits=math.ceil(ar.digits))
 
 
 class LimitedPrecision(Exception):
@@ -93,13 +107,18 @@ class Settings:
 
     def goal(self, extra: int = 0) -> Goal:
         """The goal of an attempt with `extra` more digits than were asked for."""
+        if not extra and not self.digits:
+            return Goal(FLOAT64, *self._tolerances(FLOAT64))
         asked = math.log10(self.rtol.denominator) - math.log10(self.rtol.numerator or 1)
-        digits = max(self.digits or 16, asked) + GUARD_DIGITS + extra
-        ar = with_digits(digits if self.digits or extra else None)
-        if not extra and ar is FLOAT64:
-            return Goal(ar, ar.number(self.rtol), max(ar.number(self.atol), np.float64(UNDERFLOW)))
+        ar = with_digits(max(self.digits or 16, asked) + GUARD_DIGITS + extra)
         with ar.active():
             return Goal(ar, ar.number(self.rtol / 10**extra), ar.number(self.atol / 10**extra))
+
+    def _tolerances(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
+        if self.digits:
+            return ar.number(self.rtol), ar.number(self.atol)
+        rtol, atol = (float(min(x, 10**300)) for x in (self.rtol, self.atol))
+        return ar.number(rtol), ar.number(max(atol, UNDERFLOW))
 
     def export(self, x: Array, ar: Arithmetic) -> Any:
         """Working numbers of `ar` in the form that the caller asked for."""
@@ -118,9 +137,10 @@ class Settings:
     def judge(self, found: Estimate, ar: Arithmetic) -> tuple[Array, Array]:
         """Which entries miss the tolerance, and the error allowed in each."""
         size = ar.abs(found.value) if found.scale is None else np.maximum(ar.abs(found.value), found.scale)
-        floor = ar.number(self.atol if self.digits or self.atol > UNDERFLOW else UNDERFLOW)
-        allowed = np.maximum(ar.number(self.rtol) * size, floor)
-        return ~np.asarray((found.error <= allowed) | (found.error == 0), dtype=bool), allowed
+        rtol, atol = self._tolerances(ar)
+        allowed = np.maximum(rtol * size, atol)
+        met = np.asarray((found.error <= allowed) | (found.error == 0), dtype=bool)
+        return ~(met & ar.finite(found.error)), allowed
 
 
 def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
@@ -133,9 +153,9 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
         AccuracyError: If they stop doing so, or cannot be had.
     """
     extra, evaluations, previous, broken = 0, 0, math.inf, False
-    best, cause, remedy = None, "", ""
+    best, cause, remedy, patience = None, "", "", 1.0
     while extra <= MAX_EXTRA_DIGITS:
-        goal = settings.goal(extra)
+        goal = settings.goal(extra)._replace(patience=patience)
         ar = goal.ar
         with ar.active():
             try:
@@ -144,27 +164,35 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
                     raise Breakdown("The computation overflowed or met a singularity.")
             except (Breakdown, OverflowError) as breakdown:
                 cause = str(breakdown)
-                if broken or getattr(breakdown, "final", False):
+                if needed := getattr(breakdown, "digits", 0):
+                    extra += needed
+                elif broken or getattr(breakdown, "final", False):
                     break
-                broken, extra = True, extra + 16
+                else:
+                    broken, extra = True, extra + 16
                 continue
             except LimitedPrecision as limit:
                 remedy = str(limit)
                 break
             evaluations += found.evaluations
-            best, (unmet, allowed) = settings.result(found, ar, evaluations), settings.judge(found, ar)
+            result, (unmet, allowed) = settings.result(found, ar, evaluations), settings.judge(found, ar)
             if not unmet.any():
-                return _representable(best, found, ar, settings)
+                return _representable(result, found, ar, settings)
             value, error, allowed = (
                 ar.log10(np.asarray(x)[unmet]) for x in (found.value, found.error, allowed)
             )
-        cause, zero = found.trouble or _cancellation(value, error, allowed), value <= error
+        if patience == 1 or not found.trouble:
+            cause = found.trouble or _cancellation(value, error, allowed)
+        zero = value <= error
         if not error.max() < previous - 1:
             break
+        # More digits mend trouble only if it was noise, and then they need few nodes.
+        best, patience = result, 0.1 if found.trouble else 1.0
         previous, step = error.max(), (error - allowed)[~zero].max(initial=0) + 4
         if zero.any():
             # The error must be small in itself too: terms of size 1e200 can hide a 1 for 100 more digits.
-            lacking = max(ZERO_DIGITS - extra, error[zero].max() + (settings.digits or 16) + 30)
+            small = min(found.magnitude, 0) - (settings.digits or 16) - 30
+            lacking = max(ZERO_DIGITS - extra, error[zero].max() - small)
             if lacking <= 0 and zero.all() and not found.trouble:
                 return best
             step = max(step, lacking + 4 if extra else 20)
@@ -213,6 +241,8 @@ def pointwise(
     Only the entries that miss the tolerance, such as those next to a branch point, are computed again.
     """
     flat, goal = x.ravel(), settings.goal()
+    if not x.size:
+        return np.zeros(x.shape, object if settings.digits else float)
     with goal.ar.active():
         try:
             found = Estimate(*compute(flat, goal.ar))

@@ -28,9 +28,11 @@ class Rule(NamedTuple):
     matrix: Array
     """The weights in the first column and null rules in the others, with a row for each node and probe."""
     kind: Kind
+    start: Array
+    """Weights on the n nodes for the value of the interpolant at 0, unless the rule is periodic."""
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
     """The rule of a kind with n nodes. A periodic rule needs n even."""
     odd, sign, sines = np.arange(1, 2 * n, 2), 1 - 2 * (np.arange(n) % 2), _sines(n, ar)
@@ -56,7 +58,7 @@ def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
     matrix[:n, 0], matrix[:n, 1] = weights, sines[(degree * odd + n) % (4 * n)] * (ar.number(SAFETY) / n)
     matrix[:n, 2:] = cardinal.T * (scale / cardinal.sum(axis=1))
     np.fill_diagonal(matrix[n:, 2:], -scale)
-    return Rule(np.concatenate([s, probes]), n, matrix, kind)
+    return Rule(np.concatenate([s, probes]), n, matrix, kind, (1 + cosine) / (sine * (n * sign)))
 
 
 def _sines(n: int, ar: Arithmetic) -> Array:

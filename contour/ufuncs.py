@@ -38,6 +38,20 @@ _SCALAR: dict[str, Callable[..., Any]] = {
 }
 _UFUNCS = {name: elementwise(f, getattr(np, name, np.exp).nin) for name, f in _SCALAR.items()}
 _UFUNCS["isfinite"] = _ar.finite
+_UFUNCS["isnan"] = lambda x: ~_ar.finite(x)
+_FUNCTIONS: dict[Any, Callable[[Any], Any]] = {  # NumPy's own look at the dtype, or use a 53-bit π.
+    np.angle: lambda z: np.arctan2(z.imag, z.real),
+    np.iscomplex: lambda z: z.imag != 0,
+    np.isreal: lambda z: z.imag == 0,
+    np.sinc: lambda z: wrap(_ar.mid(elementwise(_method("sinc_pi"))(_ar.number(z)))),
+}
+_RATIONAL = (np.add, np.subtract, np.multiply, np.divide, np.matmul)
+
+
+@elementwise
+def _significant(x: Any) -> Any:
+    """The midpoint, or NaN for the ball with no correct bit that FLINT returns for a huge argument."""
+    return x.mid() if x.rel_accuracy_bits() > 0 or x.rel_one_accuracy_bits() > 64 else arb.nan()
 
 
 class Nodes(np.ndarray[Any, Any]):
@@ -51,7 +65,7 @@ class Nodes(np.ndarray[Any, Any]):
         result = getattr(_UFUNCS.get(ufunc.__name__, ufunc), method)(*plain, **keywords)
         if np.asarray(result).dtype != object:
             return result
-        result = wrap(_ar.mid(result))
+        result = wrap(_ar.mid(result) if ufunc in _RATIONAL else _significant(result))
         if out is not None:
             if out.dtype != object:
                 raise TypeError("a float64 array cannot hold a multiprecision result")
@@ -59,6 +73,8 @@ class Nodes(np.ndarray[Any, Any]):
         return result if out is None else out
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function in _FUNCTIONS and len(arguments) == 1 and not keywords:
+            return _FUNCTIONS[function](arguments[0])
         result = super().__array_function__(function, types, arguments, keywords)
         return (
             wrap(_ar.number(result)) if isinstance(result, np.ndarray) and result.dtype == object else result

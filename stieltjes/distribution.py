@@ -3,10 +3,9 @@
 import numpy as np
 
 from contour.adaptive import Arc, Samples, adapt
-from contour.arithmetic import Array
+from contour.arithmetic import Array, Scalar
 from contour.band import Band, Position
 from contour.precision import Goal
-from contour.roots import bracketed_roots
 from stieltjes.measure import Measure
 
 _CHUNK = 1024
@@ -19,15 +18,31 @@ def pdf(measure: Measure, x: Array) -> tuple[Array, Array]:
         above, below = ar.mid(x - band.lo), ar.mid(band.hi - x)
         low, high = measure.edge_error(band.lo), measure.edge_error(band.hi)
         inside = np.flatnonzero((above > low) & (below > high))
-        at = Position(x[inside], above[inside], below[inside])
-        density, slack = measure.density(index, at)
-        value[inside] = density[0]
-        error[inside] = (ar.abs(density) * (low / at.above + high / at.below + 8 * ar.eps) + slack)[0]
-        for distance, doubt in ((above, low), (below, high)):  # Too near an edge to tell on which side.
-            error[ar.abs(distance) <= doubt] = np.sqrt(doubt / band.width) / min(band.width, band.left)
-        if band.lo == 0:
-            value[ar.mid(x) == 0] = ar.number(np.inf)
+        if len(inside):
+            at = Position(x[inside], above[inside], below[inside])
+            density, slack = measure.density(index, at)
+            blur = (low + ar.tiny * ar.eps) / at.above + high / at.below + 8 * ar.eps
+            value[inside], error[inside] = density[0], (ar.abs(density) * blur + slack)[0]
+        for side, distance, doubt in ((0, above, low), (1, below, high)):
+            if (near := ar.abs(distance) <= doubt).any():  # Too near an edge to tell on which side.
+                limit, limit_error, size = _at_edge(measure, index, band, side, doubt)
+                value[near], error[near] = limit, np.where(distance[near] == 0, limit_error, size)
     return value, error
+
+
+def _at_edge(measure: Measure, index: int, band: Band, side: int, doubt: Scalar) -> tuple[Scalar, ...]:
+    """The limit of the density at an edge, its error, and the density's size within `doubt` of the edge."""
+    ar = measure.ar
+    reach = min(band.width, band.right if side else band.left)
+    near = ar.mid(np.array([ar.eps**0.5, ar.eps**0.7]) * reach + 4 * doubt)
+    above, below = (band.width - near, near) if side else (near, band.width - near)
+    outer, inner = ar.mid(measure.density(index, Position(above + band.lo, above, below))[0][0])
+    if inner < 0.99 * outer:
+        size = inner * (doubt / near[1]) ** 0.25
+        return ar.number(0), size, size
+    if inner > 1.01 * outer:
+        return ar.number(np.inf), ar.number(0), ar.number(np.inf)
+    return inner, abs(outer - inner) * (2 * near[1] / near[0]) + inner * (8 * ar.eps), inner
 
 
 def _partial_masses(measure: Measure, index: int, band: Band, ends: Array) -> tuple[Array, Array]:
@@ -37,12 +52,15 @@ def _partial_masses(measure: Measure, index: int, band: Band, ends: Array) -> tu
     def chunk(ends: Array) -> tuple[Array, Array]:
         def sample(s: Array) -> Samples:
             at, speed = band.at(np.outer(ends, s).ravel(), ar)
-            values = (measure.density(index, at)[0] * speed).reshape(len(ends), -1) * ends[:, None]
-            return Samples(s, [values], np.full((1, len(s)), ar.number(1)), 0)
+            density, slack = measure.density(index, at)
+            speed = speed.reshape(len(ends), -1) * ends[:, None]
+            noise = slack[0].reshape(speed.shape) * speed if np.ndim(slack) else 0
+            return Samples(s, [density[0].reshape(speed.shape) * speed], np.full((1, len(s)), one), 0, noise)
 
         found = adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
         return found.value, found.error
 
+    one = ar.number(1)
     parts = [chunk(ends[start : start + _CHUNK]) for start in range(0, len(ends), _CHUNK)]
     return np.concatenate([value for value, _ in parts]), np.concatenate([error for _, error in parts])
 
@@ -58,6 +76,8 @@ def cdf(measure: Measure, x: Array) -> tuple[Array, Array]:
             total[inside] += part[:-1]
             total[past] += part[-1]
         error[inside] += pdf(measure, x[inside])[0] * measure.edge_error(x[inside])
+        blur = measure.edge_error(band.lo)
+        error[~inside & (ar.abs(x - band.lo) < blur)] += blur / min(band.width, band.left)
     last = np.asarray(x >= measure.parts()[-1][1], dtype=bool)
     return np.where(last, ar.number(1), np.minimum(ar.mid(value), ar.number(1))), error
 
@@ -76,21 +96,27 @@ def ppf(measure: Measure, q: Array) -> tuple[Array, Array]:
         value[(owner == position) & (q <= before)] = band.lo
         inside = (owner == position) & (q > before) & (q < reached[position] - doubt[position])
         if inside.any():
-            value[inside], error[inside] = _invert(measure, index, band, q[inside] - before)
-            error[inside] += (doubt[position - 1] if position else 0) / pdf(measure, value[inside])[0]
+            unsure = doubt[position - 1] if position else 0
+            value[inside], error[inside] = _invert(measure, index, band, q[inside] - before, unsure)
     return value, error
 
 
-def _invert(measure: Measure, index: int, band: Band, mass: Array) -> tuple[Array, Array]:
+def _invert(measure: Measure, index: int, band: Band, mass: Array, unsure: Scalar) -> tuple[Array, Array]:
+    """Newton's method in a bracket, on logarithms because the mass is a power of s in the tail."""
     ar = measure.ar
-
-    def excess(s: Array, i: Array) -> Array:
-        started = np.asarray(s > 0, dtype=bool)
-        found = np.full(len(s), ar.number(0))
-        if started.any():
-            found[started] = _partial_masses(measure, index, band, s[started])[0]
-        return np.sqrt(found / mass[i]) - 1
-
-    s = bracketed_roots(excess, 0 * mass, 0 * mass + 1, ar)
-    at, (found, error) = band.at(s, ar)[0], _partial_masses(measure, index, band, s)
-    return at.x, (ar.abs(found - mass) + error) / measure.density(index, at)[0][0] + measure.edge_error(at.x)
+    lo, hi, s = (np.full(len(mass), ar.number(x)) for x in (0, 1, 0.5))
+    x, error, todo = 0 * s, 0 * s, np.arange(len(mass))
+    for _ in range(ar.bits):
+        at, speed = band.at(s, ar)
+        found, doubt = _partial_masses(measure, index, band, s)
+        density, miss = measure.density(index, at)[0][0], ar.abs(found - mass)
+        x[todo], error[todo] = at.x, (miss + doubt + unsure) / density + measure.edge_error(at.x)
+        short = np.asarray(found < mass, dtype=bool)
+        lo, hi = np.where(short, s, lo), np.where(short, hi, s)
+        step = ar.mid(s * np.exp(np.log(mass / found) * found / (s * density * speed)))
+        s = np.where((step >= lo) & (step <= hi), step, ar.mid((lo + hi) / 2))
+        going = np.asarray(miss > doubt, dtype=bool)
+        if not going.any():
+            break
+        todo, s, lo, hi, mass = (part[going] for part in (todo, s, lo, hi, mass))
+    return ar.mid(x), error

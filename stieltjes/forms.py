@@ -1,6 +1,7 @@
 """The linear forms of a matrix F that a law can be asked for, besides tr F/p."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ class Bilinear:
 
     def of_identity(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
         """The value at F = I, and its error."""
-        return _total(ar.number(self.a) * ar.number(self.b), ar)
+        return _dot(self.a, self.b, ar)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,16 +38,21 @@ class Trace:
 
     def of_identity(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
         """The value at F = I, and its error."""
-        return _total(
-            ar.number(self.matrix if self.matrix.ndim == 1 else self.matrix.diagonal()) / self.size, ar
-        )
+        diagonal = self.matrix if self.matrix.ndim == 1 else self.matrix.diagonal()
+        value, error = _dot(diagonal, np.ones(self.size), ar)
+        return value / self.size, error / self.size
 
 
 Form: TypeAlias = Bilinear | Trace | None
 
 
-def _total(terms: Array, ar: Arithmetic) -> tuple[Scalar, Scalar]:
-    return ar.mid(terms.sum()), ar.abs(terms).sum() * (4 * ar.eps)
+def _dot(a: Array, b: Array, ar: Arithmetic) -> tuple[Scalar, Scalar]:
+    terms = ar.number(a) * ar.number(b)
+    value, size = ar.mid(terms.sum()), ar.abs(terms).sum()
+    if not abs(value) > size * 1e-8:  # Only exact arithmetic can tell that two vectors are orthogonal.
+        value = ar.number(sum(Fraction(x) * Fraction(y) for x, y in zip(a, b, strict=True) if x and y))
+        size = abs(value)
+    return value, size * (4 * ar.eps)
 
 
 def vector(name: str, x: Any) -> Array:

@@ -25,9 +25,8 @@ MAX_SAMPLE = 20_000
 class DeterministicEquivalent:
     """A deterministic stand-in Q̄(z) for the resolvent (S − zI)⁻¹ of a random matrix.
 
-    To add a model, subclass this and write `transform` and `bounds`, and `point_masses` if it has any.
-    The density, the support and every functional follow. Write them with NumPy or mpmath, and they serve
-    every precision.
+    To add a model, subclass this and write `transform` and `bounds`. The density, the support, the atoms and
+    every functional follow. Write them with NumPy or mpmath, and they serve every precision.
 
     >>> class Semicircle(DeterministicEquivalent):
     ...     def transform(self, z):
@@ -48,7 +47,7 @@ class DeterministicEquivalent:
         raise TypeError(f"{type(self).__name__} must define bounds()")
 
     def point_masses(self) -> list[tuple[Real, Real]]:
-        """The location and mass of each atom."""
+        """The location and mass of every atom. If there are none here, those in gaps are searched for."""
         return []
 
     def measure(self, ar: Arithmetic, form: Form = None) -> Measure:

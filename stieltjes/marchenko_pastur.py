@@ -9,6 +9,7 @@ import numpy as np
 from contour.arguments import Parameters, Real, exact, store
 from contour.arithmetic import Arithmetic, Array
 from contour.band import Band, Position, band
+from contour.precision import require_resolved
 from stieltjes.forms import Form
 from stieltjes.law import DeterministicEquivalent, sample_shape, wishart_factor
 from stieltjes.measure import Atoms, Measure, Scaled
@@ -47,6 +48,7 @@ class MarchenkoPasturMeasure(Measure):
         root = np.sqrt(self.c)
         lo = ar.mid((self.defect / (1 + root)) ** 2 * self.scale)  # (1 − √c)² would cancel near c = 1.
         self.bulk = band(lo, ar.mid(4 * root * self.scale), lo)  # The density has a pole at 0.
+        require_resolved(self.bulk.width, lo, ar)
         self.bounds = (0 * lo if self.singular else lo, self.bulk.hi)
         self.mass = self.variation = ar.number([1])
 

@@ -54,7 +54,8 @@ class Measure(ABC):
     def density(self, index: int, at: Position) -> tuple[Array, Array]:
         """The density within one of the bands, and its error beyond rounding, which may be 0."""
         m, error = self.transform(self.ar.complex(at.x))
-        return self.ar.imag(m) / self.ar.pi, error / self.ar.pi
+        jump = self.ar.imag(m) + 0 * self.ar.real(m)  # FLINT's 1/0 is NaN in its real part only.
+        return jump / self.ar.pi, error / self.ar.pi
 
     def edge_error(self, edge: Scalar) -> Scalar:
         """The error in an edge of a band."""

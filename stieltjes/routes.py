@@ -12,7 +12,7 @@ from contour.adaptive import Arc, Samples, adapt
 from contour.arithmetic import Array, Scalar
 from contour.band import Band
 from contour.cauchy import Fit, Interval, Target, Tolerance, fit
-from contour.clearance import Values, bend, rows
+from contour.clearance import Values, bend, noise, rows
 from contour.integrals import RESOLUTION
 from contour.paths import Path
 from contour.precision import Breakdown, Estimate, Goal, brief
@@ -68,7 +68,7 @@ def _check_mass(measure: Measure, found: Array, error: Array, goal: Goal) -> Non
     allowed = 4 * error + measure.variation * (10 * goal.rtol + 1000 * ar.eps)
     if not np.all(ar.abs(found - measure.mass) <= allowed):
         raise Breakdown(
-            f"Part of the spectrum was missed: its mass came to {brief(found[0])}, not {brief(measure.mass[0])}."
+            f"Part of the spectrum was missed: its mass is off by {brief((measure.mass - found)[0])}."
             " Check the law's bounds, its point masses and the branch of its transform.",
             final=True,
         )
@@ -117,6 +117,10 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tupl
         sides = np.split(np.array(f.values(np.concatenate([x + blur, x - blur]))), 2, axis=-1)
         shifts = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)
         error += np.maximum(*shifts) * ar.abs(mass)
+    if not f.domain:  # On a band the null rules see the noise in f. Here nothing else would.
+        width = ar.mid(measure.bounds[1] - measure.bounds[0])
+        scale = width if width > 0 else ar.number(1)
+        error += noise(f.values, x, scale, ar) * ar.abs(mass)
     return (here * mass).sum(axis=-1), error.sum(axis=-1)
 
 
@@ -137,8 +141,9 @@ def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> 
         at, speed = band.at(s, ar)
         density, slack = measure.density(index, at)
         weights, one = density * speed, np.full((1, len(s)), ar.number(1))
-        slack = np.vstack([slack * speed, 0 * one]) if np.ndim(slack) else slack
-        return Samples(at.x, [*f.values(at.x), weights], np.vstack([weights, one]), slack)
+        doubt = slack * speed if np.ndim(slack) else 0
+        slack = np.vstack([doubt, 0 * one]) if np.ndim(slack) else 0
+        return Samples(at.x, [*f.values(at.x), weights], np.vstack([weights, one]), slack, doubt)
 
     # A bounded f has the strip |Im u| < π/2 to itself. An unknown one is presumed smoother, but is sampled
     # finely enough for narrow features to show.
@@ -148,7 +153,8 @@ def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> 
         nodes = max(nodes, RESOLUTION * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
     kind: Kind = "open" if singular else "even"
-    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, tame=bool(f.domain), rate=rate * f.proven)
+    ends = () if f.proven else f.values(np.array([band.lo, band.hi]))
+    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, bool(f.domain), rate * f.proven, ends)
 
 
 def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None) -> Estimate:

@@ -26,10 +26,12 @@ def nonnegative(field: Field, ar: Arithmetic) -> Field:
 
 def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
     """The chance that a normal score with this mean and variance is negative: ½ if both are 0."""
-    size, twice, doubt = ar.abs(margin.value), 2 * variance.value + ar.tiny, 2 * variance.error
-    # Bounds, not derivatives, since the variance may be smaller than its error.
+    size, twice, doubt = ar.abs(margin.value), 2 * variance.value + ar.tiny, 2 * variance.error + ar.tiny
+    # Bounds, not derivatives, since the variance may be smaller than its error, or may have underflowed.
     least = np.maximum(ar.mid(size - margin.error), ar.number(0)) / np.sqrt(twice + doubt)
-    most = (size + margin.error) / np.sqrt(np.maximum(ar.mid(twice - doubt), ar.tiny))
+    most = (size + margin.error) / (
+        np.sqrt(np.maximum(ar.mid(twice - doubt), ar.number(0))) + ar.tiny * ar.eps
+    )
     height = np.exp(-np.minimum(ar.mid(least * least), ar.number(3 * ar.bits)))
     error = height * np.minimum(ar.mid((most - least) * 0.6 + 4 * ar.eps), ar.number(1))
     far = ar.number(1e9)

@@ -34,6 +34,7 @@ def limit_at_zero(
             # Two lower orders must agree, since every other term of an even function is missing.
             doubt = row[-1][1] + ar.abs(row[-1][0] - coarse) + ar.abs(fine - coarse)
             best, best_error = np.where(doubt < best_error, row[-1][0], best), np.minimum(doubt, best_error)
-        pole = (ar.abs(row[0][0] - RATIO * above[0][0]) < above[0][0] / 10) & (row[0][0] > 100 * row[0][1])
+        doubling = ar.abs(row[0][0] - RATIO * above[0][0]) < above[0][0] / 10
+        pole = np.where(ar.abs(row[0][0]) > 100 * row[0][1], doubling, pole & (s < 100 * stop))
     pole &= best_error > goal.allowed(best)
     return np.where(pole, ar.number(np.inf), best), np.where(pole, ar.number(0), best_error)

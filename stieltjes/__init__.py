@@ -6,6 +6,7 @@ from stieltjes.law import DeterministicEquivalent
 from stieltjes.marchenko_pastur import MarchenkoPastur
 from stieltjes.mixture import Mixture, SampleCovariance
 from stieltjes.second_order import Fluctuations, fluctuations, two_point
+from stieltjes.transform import Transform
 
 __all__ = [
     "CrossCheck",
@@ -14,6 +15,7 @@ __all__ = [
     "MarchenkoPastur",
     "Mixture",
     "SampleCovariance",
+    "Transform",
     "cross_check",
     "fluctuations",
     "functional",

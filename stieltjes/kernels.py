@@ -13,10 +13,6 @@ import numpy as np
 from contour.arithmetic import Arithmetic, Array
 from contour.cauchy import Fit
 from contour.clearance import rows
-from contour.precision import Breakdown
-
-MAX_NODES = 1500
-"""Kernels have twice the square of this many entries."""
 
 
 class Sampled(NamedTuple):
@@ -33,11 +29,6 @@ class Sampled(NamedTuple):
 
 def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
     """The nodes of some mirrored rules, and the functions on them."""
-    if (count := sum(len(fit.z) for fit in fits)) > MAX_NODES:
-        raise Breakdown(
-            f"A double integral would need {count} nodes, and the limit is {MAX_NODES}. Loosen rtol, or lower digits.",
-            final=True,
-        )
     terms, doubts = [], []
     for fit in fits:
         after = np.searchsorted(fit.x, ar.mid(ar.real(fit.z)))
@@ -58,10 +49,10 @@ def double(f: Sampled, kernel: Array, g: Sampled, error: Array, ar: Arithmetic) 
     The kernel's second axis runs over the nodes and then their conjugates. If f is g, it must be symmetric.
     """
     same, opposite = np.split(kernel / 2, 2, axis=1)
-    after = g.terms @ same.T + ar.conj(g.terms) @ opposite.T
-    before = after if f is g else f.terms @ same + ar.conj(f.terms @ opposite)
+    after = ar.matmul(g.terms, same.T) + ar.matmul(ar.conj(g.terms), opposite.T)
+    before = after if f is g else ar.matmul(f.terms, same) + ar.conj(ar.matmul(f.terms, opposite))
     noise = (ar.abs(same) + ar.abs(opposite)) * (error[:, None] + error)
     missed = f.doubt * ar.abs(after) + g.doubt * ar.abs(before)
-    return ar.real(f.terms * after).sum(axis=1), (missed + ar.abs(f.terms) @ noise * ar.abs(g.terms)).sum(
-        axis=1
-    )
+    return ar.real(f.terms * after).sum(axis=1), (
+        missed + ar.matmul(ar.abs(f.terms), noise) * ar.abs(g.terms)
+    ).sum(axis=1)

@@ -21,11 +21,11 @@ from stieltjes.kernels import Sampled, double, sampled, single
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.marchenko_pastur import MarchenkoPastur
 from stieltjes.matrices import matrix_or_diagonal
-from stieltjes.measure import Measure
+
 from stieltjes.mixture import Mixture, SampleCovariance
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import respond
-from stieltjes.population.pairs import Pairs
+from stieltjes.population.pairs import Pairs, check_nodes
 from stieltjes.population.spectrum import Spectrum, Weighted
 from stieltjes.population.system import mirror, times
 from stieltjes.routes import Integrand, fitted
@@ -127,7 +127,7 @@ class _Parts:
         return np.vstack([(direct + reflected) / 2, (direct - reflected) / (2 * self.units[1])])
 
 
-def _nodes(functions: list[Integrand], measure: Measure, goal: Goal) -> tuple[Array, list[_Parts], Any]:
+def _nodes(functions: list[Integrand], measure: Spectrum, goal: Goal) -> tuple[Array, list[_Parts], Any]:
     """One set of nodes that suits several functions."""
     ar, (lo, hi) = goal.ar, measure.bounds
     parts, counts = [], []
@@ -145,6 +145,7 @@ def _nodes(functions: list[Integrand], measure: Measure, goal: Goal) -> tuple[Ar
     if not all(fit.mirrored for fit in fits):
         raise ValueError("f must be real on all of the spectrum or complex on most of it")
     z, on = sampled(fits, ar)
+    check_nodes(measure.system, len(z))
 
     for part, index in zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True):
         part.on = on.part(index)

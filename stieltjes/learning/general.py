@@ -14,7 +14,7 @@ import numpy as np
 
 from contour.arguments import exact
 from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar, arithmetic_of
-from contour.cauchy import Fit, Target, Tolerance, _hull, _samples, _try, fit
+from contour.cauchy import Fit, Target, Tolerance, check, fit
 from contour.extrapolation import limit_at_zero
 from contour.precision import Goal
 from stieltjes.kernels import Sampled, double, sampled, single
@@ -22,6 +22,7 @@ from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
 from stieltjes.population.classes import Classes
 from stieltjes.population.fixed_point import solve
+from stieltjes.population.pairs import check_nodes
 from stieltjes.population.spectrum import Spectrum
 from stieltjes.population.system import Recent, Solution, System
 
@@ -62,6 +63,10 @@ class GeneralProblem(Problem):
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
         """The fields of a curve from the integrals, some of which may be infinite at t = inf."""
 
+    def reach(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
+        """The interval that paths go round."""
+        return Spectrum(self.classes, ar).reach(self.means)
+
     @cached_property
     def top(self) -> float:
         with FLOAT64.active():
@@ -99,7 +104,7 @@ class GeneralProblem(Problem):
     def _prepared(self, system: System, training: Training, digits: float) -> tuple[Fit, Kernels]:
         """A rule that resolves the filters at all times up to the horizon, and its kernels."""
         ar, domain = system.ar, training.domain(system.ar)
-        lo, hi = Spectrum(self.classes, ar).reach(self.means)
+        lo, hi = self.reach(ar)
         if (
             domain[1] is not None and hi + (hi - lo) / 8 > domain[1]
         ):  # A long step leaves no room for a loose bound.
@@ -125,7 +130,8 @@ class GeneralProblem(Problem):
         )
         if excess > 0:
             rule = fit(f, target, self._tolerance(digits, len(training.t), ar), ar, tame=True)
-        kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** -math.ceil(digits + 2)))
+        check_nodes(system, len(rule.z))
+        kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
         self._built.put((ar, rule.path, len(rule.z), digits), kernels)
         return rule, kernels
 
@@ -191,16 +197,3 @@ class GeneralProblem(Problem):
         return {
             name: Field(value.reshape(shape), error.reshape(shape)) for (name, shape), value, error in parts
         }
-
-
-def check(f, target, tolerance, ar, path, n):  # TEMP
-    return _try(
-        f,
-        path,
-        n,
-        _samples(_hull(f, target, ar, True), n, 50, target, ar),
-        target,
-        tolerance,
-        ar,
-        mirror=True,
-    )

@@ -1,6 +1,7 @@
 """Learning curves without training."""
 
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from contour import arguments
 from contour.arguments import Real
 from contour.arithmetic import Array
-from contour.precision import Estimate, Goal, Settings, certify
+from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.optimizers import GradientFlow, Optimizer
 from stieltjes.learning.problem import Problem, Training
@@ -84,7 +85,7 @@ def _certified(
     """All the fields as the rows of one table, their errors, and the rows of each field."""
     layout: dict[str, Any] = {}
 
-    def compute(goal: Goal) -> Estimate:
+    def compute(training: Training, goal: Goal) -> Estimate:
         fields, row = problem.fields(training, goal), 0
         for name, (value, _, _) in fields.items():
             layout[name] = row if value.ndim == 1 else slice(row, row + len(value))
@@ -95,5 +96,15 @@ def _certified(
                 part[layout[name]] = entries
         return Estimate(table[0], table[1], scale=table[2])
 
-    result = certify(compute, settings)
+    goal = settings.goal()
+    with goal.ar.active():
+        try:
+            found = compute(training, goal)
+        except (Breakdown, LimitedPrecision, OverflowError):
+            result = certify(partial(compute, training), settings)
+            return result.value, result.error, layout
+        result, hard = settings.result(found, goal.ar, 0), settings.judge(found, goal.ar)[0].any(axis=0)
+    if hard.any():  # Only the times that miss the tolerance need more digits.
+        again = certify(partial(compute, training._replace(t=training.t[hard])), settings)
+        result.value[:, hard], result.error[:, hard] = again.value, again.error
     return result.value, result.error, layout

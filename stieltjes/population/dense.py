@@ -34,6 +34,7 @@ class Dense(System):
     ) -> None:
         self.covariances, self.sketch, self.n, self.ar = covariances, sketch, n, ar
         self.shares, self.c, self.r = sketch.shares, sketch.c, len(covariances[0])
+        self.entries = self.r**2
         self.null = len(sketch.weights) - self.r
         sizes = sketch.values @ sketch.weights
         self.bounds = spectral_bounds(*extremes, sizes.max(), self.c, ar)
@@ -51,7 +52,7 @@ class Dense(System):
         return total
 
     def _invert(self, z: Scalar, kappa: Array) -> Array:
-        q = self.ar.solve(self._combination(kappa, z), self.ar.number(np.eye(self.r)))
+        q = self.ar.inverse(self._combination(kappa, z))
         self._inverses.put(self.ar.export(z), (kappa, q), q.size)
         return q
 
@@ -69,7 +70,7 @@ class Dense(System):
             np.einsum("ii->i", step)[:] += ratio
             for a in self.others:
                 step += times(q, self.covariances[a]) * (change[a] - ratio * before[a])
-            q = ar.mid(q - step @ q)
+            q = ar.mid(q - ar.matmul(step, q))
             self._inverses.put(ar.export(z), (kappa, q), q.size)
         return q
 
@@ -130,7 +131,7 @@ class Dense(System):
         for rows in self._slices(CHUNK // 16):
             sides = zip(*(self._blocks(q, rows, extras) for q in resolvents), strict=True)
             left, right = (np.concatenate([*map(ar.real, side), *map(ar.imag, side)]) for side in sides)
-            gram = gram + left @ right.T
+            gram = gram + ar.matmul(left, right.T)
         (rr, ri), (ir, ii) = np.reshape(gram, (2, count, -1, 2, count, k)).transpose(0, 3, 1, 4, 2, 5)
         first = np.array([self._first_traces(q, extras) for q in resolvents])
         formed = np.empty((count, 2 * count, first.shape[1], k + 1), first.dtype)

@@ -20,6 +20,7 @@ class Diagonal(System):
     ) -> None:
         self.values, self.weights, self.shares, self.ar, self.groups = values, weights, shares, ar, groups
         self.c, self.cost, self.solved = ar.mid(weights.sum()), values.size, Recent(2**18)
+        self.entries = len(weights if groups is None else groups)
         self._matrices = np.vstack([0 * weights + 1, values])
         self._first = ar.complex(self._matrices * weights).T
         self._second = (self._first[:, :, None] * self._matrices.T[:, None]).reshape(len(weights), -1)
@@ -50,7 +51,7 @@ class Diagonal(System):
         traces = np.empty((len(q), 2 * len(q), len(left), size), q.dtype)
         for u, v in np.ndindex(len(left), size):
             traces[..., u, v] = (
-                traces[..., v, u] if v < u < size else (q * (left[u] * self._matrices[v])) @ both
+                traces[..., v, u] if v < u < size else self.ar.matmul(q * (left[u] * self._matrices[v]), both)
             )
         return traces
 

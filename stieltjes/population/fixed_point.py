@@ -19,15 +19,15 @@ _OVERHEAD = 100_000
 _NEIGHBOURS = 6
 
 
-def solve(system: System, z: Array, tolerance: Scalar = 0) -> Solution:
+def solve(system: System, z: Array, tolerance: Scalar = 0, guess: Array = None) -> Solution:
     """The solution at complex nodes, to a relative tolerance or to rounding. On the axis, that from above."""
     ar = system.ar
     lower = np.asarray(ar.imag(z) < 0, dtype=bool)
     z = ar.mid(np.where(lower, ar.conj(z), z))
-    key = tuple(ar.export(z).tolist())
+    key = z.tobytes() if ar is FLOAT64 else tuple(ar.export(z))
     reached, found = system.solved.get(key) or (np.inf, None)
     if reached > tolerance:
-        found = _in_waves(system, z, tolerance)
+        found = _in_waves(system, z, tolerance, guess)
         system.solved.put(key, (tolerance, found), found.feedback.size)
     if not lower.any():
         return found  # type: ignore[no-any-return]
@@ -38,7 +38,7 @@ def take(found: Solution, index: Array) -> Solution:
     return Solution(*(x[index] for x in found))
 
 
-def _in_waves(system: System, z: Array, tolerance: Scalar) -> Solution:
+def _in_waves(system: System, z: Array, tolerance: Scalar, guess: Array) -> Solution:
     """Solves a few nodes, then ever more between them, so that most start from a close interpolant."""
     ar, sketch = system.ar, system.sketch
     if ar is not FLOAT64 and sketch is not None:  # The same system in float64.
@@ -49,7 +49,7 @@ def _in_waves(system: System, z: Array, tolerance: Scalar) -> Solution:
                 guess = None
         return newton(system, z, guess, tolerance)
     if not sketch and (len(z) < 16 or len(z) * system.cost < _OVERHEAD):
-        return newton(system, z, None, tolerance)
+        return newton(system, z, guess if guess is None else _hasten(system, z, guess), tolerance)
     # What is interpolated is log(1 + g) less that of the sketch, against log z.
     place, rough = np.log(z), solve(sketch, z) if sketch else None
     base = (np.log(1 + rough.g), rough.slope / (1 + rough.g)) if rough else np.zeros((2, len(z), 1))
@@ -57,7 +57,8 @@ def _in_waves(system: System, z: Array, tolerance: Scalar) -> Solution:
     ends = [1 if singly else min(len(z), 32 if system.cost < _OVERHEAD / 10 else 6)]
     while ends[-1] < len(z):
         ends.append(min(len(z), ends[-1] + 1 if singly else 6 * ends[-1]))
-    found = newton(system, z[order[: ends[0]]], rough and rough.g[order[: ends[0]]], tolerance)
+    first, guess = order[: ends[0]], rough.g if rough else guess
+    found = newton(system, z[first], guess if guess is None else guess[first], tolerance)
     for start, stop in progress(list(pairwise(ends)), description="Solving"):
         done, new = order[:start], order[start:stop]
         values, slopes = (
@@ -69,6 +70,19 @@ def _in_waves(system: System, z: Array, tolerance: Scalar) -> Solution:
             *map(np.concatenate, zip(found, newton(system, z[new], guess, tolerance), strict=True))
         )
     return take(found, np.argsort(order))
+
+
+def _hasten(system: System, z: Array, g: Array) -> Array:
+    """Bare Newton steps, for a system so cheap that checking them would be most of the work."""
+    for _ in range(8):
+        kappa = system.shares / (1 + g)
+        first, second = system.traces(z, kappa)
+        jacobian = np.eye(g.shape[1]) - second[:, 1:, 1:] * (kappa / (1 + g))[:, None]
+        change = solve_small(jacobian, (first[:, 1:] - g)[..., None], system.ar)[..., 0]
+        g = g + change
+        if abs(change / (1 + g)).max() < 1e-6:
+            break
+    return g
 
 
 def _spread(place: Array) -> Array:

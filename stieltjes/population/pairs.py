@@ -7,7 +7,25 @@ conjugates. The kernels are regular at z₁ = z₂, so one set of nodes serves b
 import numpy as np
 
 from contour.arithmetic import Array
+from contour.precision import Breakdown
 from stieltjes.population.system import Solution, System, mirror, solve_small
+
+
+MAX_ENTRIES = 80_000_000
+"""The most numbers in the traces for all pairs of nodes: 2·nodes²·(k + 1)²."""
+MAX_HELD = 500_000_000
+"""The most numbers in the resolvents that are held at once for them."""
+
+
+def check_nodes(system: System, nodes: int) -> None:
+    """Refuse a double integral that would not fit in memory, before any node is solved."""
+    most = min(int((MAX_ENTRIES / 2) ** 0.5 / (len(system.shares) + 1)), MAX_HELD // system.entries)
+    if nodes > most:
+        raise Breakdown(
+            f"The double integral needs {nodes} nodes, and the limit for these classes is {most}. Loosen rtol."
+            " With momentum, lower it or the rate.",
+            final=True,
+        )
 
 
 class Pairs:
@@ -35,7 +53,7 @@ class Pairs:
 
     def product(self, first: Array, second: Array) -> Array:
         """The inner products of vectors at z₁ with vectors at z₂."""
-        return first @ mirror(second, self.ar).T
+        return self.ar.matmul(first, mirror(second, self.ar).T)
 
     def scatter(self, first: Array, second: Array) -> Array:
         """r_a(z₁)·r_a(z₂)/π_a: the fluctuation of the sample mean of each class."""

@@ -34,11 +34,23 @@ class Spectrum(Measure):
         ar = self.ar
         origin = np.asarray(ar.mid(z) == 0, dtype=bool)
         if not origin.any():
-            return solve(self.system, z)
+            return solve(self.system, z, guess=self._guess(z))
         found = solve(self.system, np.where(origin, ar.complex(-self.system.lowest * ar.eps**3), z))
         if self.parts()[0][0] == 0:
             found = found._replace(m=np.where(origin, ar.number(np.nan), found.m))
         return found
+
+    def _guess(self, z: Array) -> Array:
+        """Along a band of one class, z·(1 + g) follows an arc, which for Marčenko–Pastur is a semicircle."""
+        edges = self.system.solved.get("edges")
+        if self.ar is not FLOAT64 or edges is None or edges.y is None or z.imag.any():
+            return None
+        upper = np.searchsorted(edges.x, z.real)
+        if not (upper % 2).all():
+            return None
+        share = (z.real - edges.x[upper - 1]) / (edges.x[upper] - edges.x[upper - 1])
+        arc = share + 1j * np.sqrt(share * (1 - share))
+        return ((edges.y[upper - 1] + (edges.y[upper] - edges.y[upper - 1]) * arc) / z - 1)[:, None]
 
     def transform(self, z: Array) -> tuple[Array, Array]:
         found = self.solution(z)
@@ -69,7 +81,7 @@ class Spectrum(Measure):
         ]
 
     def edge_error(self, edge: Array) -> Array:
-        x, error = self.edges
+        x, error, _ = self.edges
         if not len(x):
             return super().edge_error(edge)
         nearest = np.searchsorted(self.ar.mid((x[1:] + x[:-1]) / 2), self.ar.mid(edge))
@@ -123,7 +135,7 @@ class Spectrum(Measure):
 
     def spikes(self, means: Array) -> tuple[Array, Array]:
         """The isolated eigenvalues that means in the system's basis create, and their errors."""
-        ar, (x, error) = self.ar, self.edges
+        ar, (x, error, _) = self.ar, self.edges
         inset = 16 * error + x * (64 * ar.eps)
         starts = [self.system.lowest * ar.eps**0.75, *(x + inset)[1::2]]
         ends = [*(x - inset)[::2], woodbury.spectral_top(self.system, means)]

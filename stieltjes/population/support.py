@@ -1,75 +1,108 @@
 """The components of the support."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Array
+from contour.arithmetic import FLOAT64, Arithmetic, Array
 from contour.precision import Breakdown, brief
-from contour.roots import bracketed_roots
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.system import CHUNK, System
+
+
+_MERGING = "Two components of the support are too close to merging to tell whether they do."
 
 
 class Edges(NamedTuple):
     x: Array
     """Rising, two for each component."""
     error: Array
+    y: Array = None
+    """For one class, z·(1 + g) there."""
 
 
-def one_class(system: Diagonal, excess: Array) -> Edges:
+def one_class(system: Diagonal, excess: Fraction) -> Edges:
     """Every edge exactly, by Silverstein and Choi (1995). `excess` is rank/n − 1.
 
     With y = z·(1 + g) the fixed point inverts to z(y) = y·(1 − Σ w·t/(t − y)), and the gaps are where that
-    rises. So edges solve ψ(y) = Σ w·t²/(t − y)² = 1, and ψ is convex between neighbouring eigenvalues t.
+    rises. So edges solve ψ(y) = Σ w·t²/(t − y)² = 1.
     """
     ar, positive = system.ar, system.values[0] > 0
     t, w = system.values[0, positive], system.weights[positive]
     if not len(t):
-        return Edges(t, t)
-    mass = w * t * t
-
-    def moment(y: Array, weights: Array, power: int) -> Array:
-        step = max(1, CHUNK // len(t))
-        return np.concatenate(
-            [(1 / (t - y[i : i + step, None])) ** power @ weights for i in range(0, len(y) or 1, step)]
-        )
-
-    # The two nearest terms alone keep ψ above 1 in most intervals.
-    reach, cube = np.sqrt(mass) * 0.99, mass ** (ar.number(1) / 3)
-    open_ = np.flatnonzero((cube[:-1] + cube[1:]) ** 3 < np.diff(t) ** 2 * 1.01)
-    lo, hi = t[open_] + reach[open_], t[open_ + 1] - reach[open_ + 1]
-    # Any point with ψ < 1 splits a gap's two edges. The minimum of those two terms usually is one.
-    split = ar.mid(t[open_] + np.diff(t)[open_] * cube[open_] / (cube[open_] + cube[open_ + 1]))
-    unsure = np.flatnonzero(moment(split, mass, 2) > 0.999)
-    unsure = unsure[(moment(lo[unsure], mass, 3) < 0) & (moment(hi[unsure], mass, 3) > 0)]
-    if len(unsure):
-        split[unsure] = bracketed_roots(
-            lambda y, _: moment(y, mass, 3) / moment(y, mass, 2) * y, lo[unsure], hi[unsure], ar
-        )
-    depth = ar.mid(1 - moment(split, mass, 2))
-    if ar is FLOAT64 and np.any(abs(depth) < 1e-9):
-        raise Breakdown("Two components are too close to merging for float64.")
-    gap, far = depth > ar.eps**0.8, np.sqrt(mass.sum()) * 1.01
-    near = np.concatenate([t[:1] - reach[:1], lo[gap], hi[gap], t[-1:] + reach[-1:]])
-    away = np.concatenate([t[:1] - far, split[gap], split[gap], t[-1:] + far])
-    y = bracketed_roots(lambda y, _: 1 / np.sqrt(moment(y, mass, 2)) - 1, ar.mid(near), ar.mid(away), ar)
-    # Where ψ = 1, z = y²·Σ w·t/(t − y)², which has no cancellation but inherits the error in y.
-    pull = moment(y, w * t, 2)
-    x = y * (1 - moment(y, w * t, 1))
-    error = ar.abs(y) * (4 * ar.eps) * (1 + np.sqrt(pull * (w @ t))) + system.blur * y * y * moment(y, w, 2)
+        return Edges(t, t, t)
+    y = _turning_points(t, w * t * t, ar)
+    first, second, _ = _moments(t, np.stack([w * t, w], axis=1), y)
+    x = y * (1 - first[:, 0])
+    error = (
+        ar.abs(y) * (4 * ar.eps) * (1 + np.sqrt(second[:, 0] * (w @ t))) + system.blur * y * y * second[:, 1]
+    )
     if ar.abs(y[0]) < t[0] / 4:  # Near a hard edge, take the 1 out of ψ − 1 exactly.
-        small = 0 * y[:1]
-        for _ in range(ar.bits if excess != 0 else 0):
-            value = ar.number(excess) + small * (2 * moment(small, w * t, 2) - small * moment(small, w, 2))
-            small = ar.mid(small - (change := value / (2 * moment(small, mass, 3))))
-            if not ar.abs(change) > ar.abs(small) * ar.eps**0.8:
+        small, change = 0 * y[:1], 1
+        for _ in range(ar.bits):
+            (first,), (second,), (third,) = _moments(t, np.stack([w * t, w, w * t * t], axis=1), small)
+            if not excess or not abs(change) > abs(small[0]) * ar.eps:
                 break
-        x[0] = (small * small * moment(small, w * t, 2))[0]
-        error[0] = x[0] * (16 * ar.eps + system.blur * moment(small, w, 1)[0] / w.sum())
-    order = np.argsort(ar.mid(y))
-    return Edges(ar.mid(x[order]), ar.mid(error[order]))
+            change = ar.mid(
+                (ar.number(excess) + small[0] * (2 * second[0] - small[0] * second[1])) / (2 * third[2])
+            )
+            small = ar.mid(small - change)
+        y[0], x[0] = small[0], small[0] ** 2 * second[0]
+        error[0] = x[0] * (16 * ar.eps + system.blur * first[1] / w.sum())
+    wide = np.diff(x)[1::2] > 4 * (error[1:-1:2] + error[2::2])
+    if ar is FLOAT64 and not wide.all():
+        raise Breakdown(_MERGING)
+    kept = np.concatenate([[True], wide.repeat(2), [True]])
+    return Edges(*(ar.mid(part[kept]) for part in (x, error, y)))
+
+
+def _moments(t: Array, weights: Array, y: Array) -> Array:
+    """Σ weights/(t − y)ʲ for j = 1, 2, 3."""
+    parts, step = [], max(1, CHUNK // len(t))
+    for start in range(0, len(y), step):
+        inverse = 1 / (t - y[start : start + step, None])
+        square = inverse * inverse
+        parts.append([inverse @ weights, square @ weights, (square * inverse) @ weights])
+    return np.concatenate(parts, axis=1)
+
+
+def _turning_points(t: Array, mass: Array, ar: Arithmetic) -> Array:
+    """The rising roots of ψ(y) = Σ mass/(t − y)² = 1.
+
+    Between poles 1/√ψ is concave. So Newton's method walks away from each pole without overshooting, and
+    either reaches a root or passes the summit, which proves that there is none.
+    """
+    cube = mass ** (ar.number(1) / 3)  # The two nearest terms alone keep ψ above 1 in most intervals.
+    between = np.flatnonzero((cube[:-1] + cube[1:]) ** 3 < np.diff(t) ** 2 * 1.01)
+    pole = np.concatenate([[0], np.add.outer(between, [0, 1]).ravel(), [len(t) - 1]])
+    side = np.resize([-1, 1], len(pole))
+    room = np.concatenate(
+        [[2 * np.sqrt(mass.sum())], np.diff(t)[between].repeat(2), [2 * np.sqrt(mass.sum())]]
+    )
+    y, alive, active = (
+        ar.mid(t[pole] + side * np.sqrt(mass[pole]) * 0.99),
+        np.ones(len(pole), bool),
+        np.arange(len(pole)),
+    )
+    for _ in range(50 + ar.bits):
+        _, psi, slope = _moments(t, mass, y[active])
+        step, miss = ar.mid(psi * (1 - np.sqrt(psi)) / slope), ar.abs(psi - 1)
+        distance = ar.abs(y[active] - t[pole[active]])
+        arrived = (miss < 8 * ar.eps) | (
+            ar.abs(step) < distance * ar.eps**0.6 + ar.abs(y[active]) * (2 * ar.eps)
+        )
+        passed = (
+            ~arrived & (psi > 1) & ((slope * side[active] > 0) | (distance + ar.abs(step) > room[active]))
+        )
+        if ar is FLOAT64 and np.any(passed & (miss < 1e-9)):
+            raise Breakdown(_MERGING)
+        y[active], alive[active] = ar.mid(y[active] + np.where(miss < 8 * ar.eps, 0 * step, step)), ~passed
+        if not len(active := active[~arrived & ~passed]):
+            alive[1:-1] = (alive[1:-1:2] & alive[2::2]).repeat(2)
+            return y[alive]
+    raise Breakdown(_MERGING)
 
 
 def many_classes(system: System, rough: System, n: float) -> Edges:

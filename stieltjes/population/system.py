@@ -69,6 +69,8 @@ class System(ABC):
     """An interval that holds the spectrum of the centred samples."""
     cost: int
     """Roughly the arithmetic operations for one node."""
+    entries: int
+    """The numbers in one Q̄."""
     sketch: "System | None" = None
     """A cheap system with nearly the same fixed point."""
     solved: Recent

@@ -2,9 +2,11 @@
 
 from contour.hankel import Hankel
 from contour.integrals import integrate
+from contour.laplace import invert_laplace
 from contour.paths import Circle, Ellipse, MappedEllipse, Path, Polygon, Union
 from contour.result import AccuracyError, Result
 from contour.series import residue, taylor
+from contour.studies import Study, Trial, study
 from contour.zeros import Pole, Zero, poles, zeros
 
 __all__ = [
@@ -17,11 +19,15 @@ __all__ = [
     "Pole",
     "Polygon",
     "Result",
+    "Study",
+    "Trial",
     "Union",
     "Zero",
     "integrate",
+    "invert_laplace",
     "poles",
     "residue",
+    "study",
     "taylor",
     "zeros",
 ]

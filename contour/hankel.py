@@ -1,5 +1,6 @@
 """Hankel's path round the negative real axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -38,3 +39,15 @@ class Hankel(Path):
             return ar.complex(1 - tangent * tangent, sine) * radius, speed
 
         return [Piece(trace, "open", True)]
+
+    def magnitude(self, f: Callable[[Array, Arithmetic], Array], ar: Arithmetic) -> float:
+        """The least of max|f·dz| over wider paths, which is about the integral unless f has poles between."""
+        z, dz = self.pieces(ar)[0].trace(ar.number(np.arange(1, 16) / 16))
+        scales = ar.number(2.0 ** np.arange(10))[:, None]
+        values = f((z * scales).ravel(), ar).reshape(-1, len(scales), len(z)) * dz * scales
+        return turning_point(np.where(ar.finite(values), ar.log10(values), np.inf).max(axis=(0, 2)))
+
+
+def turning_point(bounds: Array) -> float:
+    """The least of the log bounds from ever wider paths, or inf if they fall for ever, as for a 0."""
+    return float(bounds.min()) if bounds.argmin() < len(bounds) - 1 and bounds.min() > -1e6 else np.inf

@@ -1,7 +1,8 @@
 """Residues and Taylor coefficients, as Cauchy integrals on a circle chosen for them.
 
 The integral of f/(z − c)^(n+1) cancels least on the circle where max|f| grows like r^n (Bornemann 2011).
-Circles are tried from the inside outwards, up to that one or to the first sign of a singularity.
+Circles are tried from the inside outwards, up to that one or to the first sign of a singularity. On each,
+one Fourier transform is the trapezoid rule for every n at once, which is what shows those signs.
 """
 
 import math
@@ -12,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from contour import arguments
+from contour.adaptive import MAX_NODES
 from contour.arguments import Real
 from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar, with_digits
 from contour.functions import Function
-from contour.integrals import line_integral
+from contour.hankel import turning_point
 from contour.paths import Circle, working
 from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, brief, certify
 from contour.result import Result
@@ -79,133 +81,175 @@ class _Spectrum(NamedTuple):
     """The Laurent series of each integrand on one circle, as far as some nodes resolve it."""
 
     radius: Scalar
-    powers: Array
-    terms: Array
-    """The coefficients times radius^power, with a row for each integrand."""
-    noise: Array
-    size: Array
     growth: float
     """d log max|f| / d log radius, which rises with the radius."""
-    resolved: bool
+    size: Array
+    powers: Array = None
+    terms: Array = None
+    """The coefficients times radius^power, with a row for each integrand. None if f is not finite."""
+    noise: Array = None
+    """The error in each term, through aliasing and rounding."""
+    rounding: Array = None
+    resolved: bool = False
+
+
+class _Choice(NamedTuple):
+    """A circle, and a forecast of what the coefficient will cost on it."""
+
+    radius: Fraction
+    offset: int
+    """How far the coefficient lies from the largest terms."""
+    decay: float
+    """The digits by which each term is smaller than the one before."""
+    spare: float
+    """The digits to add, or 0 for a circle that was fitted to float64."""
 
 
 class Laurent:
-    """Attempts at the coefficient of (z − center)^n, for `certify`. For n ≥ 0, f must be analytic at the centre."""
+    """Attempts at the coefficient of (z − center)^n, for `certify`. For n ≥ 0, f must be analytic there."""
 
     def __init__(self, f: Callable[[Array, Arithmetic], Array], center: Any, n: int, radius: Real) -> None:
         self.f, self.center, self.n = f, arguments.point("center", center), n
         self.limit = None if radius is None else arguments.exact("radius", radius, above=0, infinite=True)
-        self.circle: tuple[Fraction, bool] | None = None
+        self.choices: dict[bool, _Choice] = {}
 
     def __call__(self, goal: Goal) -> Estimate:
         self.evaluations = 0
-        self.circle = self.circle or self._choose(goal)
-        radius, searched = self.circle
-        spare = SPARE_DIGITS if searched else 0
-        if self.n > 0 and (searched or goal.ar is not FLOAT64):
-            # Digits are cheaper than nodes here, and a smaller circle needs fewer nodes.
-            shrink = min(0.6, 40 / self.n)
-            radius, spare = radius * Fraction(10**-shrink), spare + shrink * self.n
-        ar = with_digits(goal.ar.digits + spare) if spare else goal.ar
+        if (kind := goal.ar is FLOAT64) not in self.choices:
+            self.choices[kind] = self._choose(goal)
+        choice = self.choices[kind]
+        ar = with_digits(goal.ar.digits + choice.spare) if choice.spare else goal.ar
         with ar.active():
-            fine = Goal(ar, ar.number(goal.rtol), ar.number(goal.atol))
-            found = self._integral(radius, fine)
-            if searched:
-                # A branch point too weak for the search to see makes the integral depend on the circle.
-                other = self._integral(radius * Fraction(7, 8), fine)
-                gap = ar.abs(found.value - other.value)
-                if np.any(gap > 10 * (found.error + other.error)):
-                    raise self._singular()
-            value, error = ar.narrow(found.value), found.error
+            found = self._coefficient(choice, Goal(ar, ar.number(goal.rtol), ar.number(goal.atol)))
+            value, error = found.value, ar.mid(found.error + ar.abs(found.value) * ar.number(goal.ar.eps) / 2)
             if goal.ar is FLOAT64 and ar is not FLOAT64:
-                value, error = FLOAT64.number(value), FLOAT64.number(error + ar.abs(value) * 2.0**-53)
+                value, error = FLOAT64.number(value), FLOAT64.number(error)
         return found._replace(value=value, error=error, evaluations=self.evaluations)
 
-    def _integral(self, radius: Fraction, goal: Goal) -> Estimate:
-        ar, n = goal.ar, self.n
-        center, r = working(self.center, ar), ar.number(radius)
-        # In two factors, of which neither overflows unless the coefficient nearly does.
-        scale = r ** -((n + 1) // 2), r ** -((n + 2) // 2) / (2 * ar.pi)
+    def _coefficient(self, choice: _Choice, goal: Goal) -> Estimate:
+        """Double the nodes until the tolerance is met or that stops helping."""
+        ar, n, radius = goal.ar, self.n, goal.ar.number(choice.radius)
+        count = 16 * math.ceil((choice.offset + min((goal.digits + 2) / choice.decay, 1000 + 30 * n)) / 6 + 1)
+        previous = None
+        while True:
+            seen = self._spectrum(radius, count, ar)
+            if seen.terms is None or n not in seen.powers:
+                raise Breakdown(f"f is not finite on the circle of radius {brief(radius)}.")
+            value, error = seen.terms[:, n - seen.powers[0]], 4 * seen.noise
+            if np.all(ar.abs(ar.imag(value)) <= error):
+                value, error = ar.real(value), error + ar.abs(ar.imag(value))
+            for power in (n // 2, n - n // 2):  # Neither factor overflows unless the coefficient nearly does.
+                value, error = value * radius**-power, error * radius**-power
+            rough = (error > goal.allowed(value)) & (seen.noise > 4 * seen.rounding)
+            # An analytic f gains many digits from each doubling, and a cut or noise less than one.
+            stalled = previous is not None and not np.any(rough & (seen.noise * 100 < previous))
+            if not rough.any() or stalled or 2 * count > MAX_NODES:
+                break
+            previous, count = seen.noise, 2 * count
+        error, unknown = error + ar.abs(value) * ar.eps * (abs(n) + 2), np.any(ar.abs(value) <= error)
+        noisy = np.any(rough & (seen.noise > seen.size * ar.eps**0.6))
+        return Estimate(
+            ar.mid(value).reshape(self.shape),
+            ar.mid(error).reshape(self.shape),
+            path=Circle(self.center, choice.radius),
+            trouble=f"{self._singular()} Or else f is noisy." if noisy else "",
+            magnitude=self._magnitude(radius, ar) if unknown else math.inf,
+        )
 
-        def integrand(z: Array, ar: Arithmetic) -> Array:
-            return self.f(z, ar) * scale[0] * (r / (z - center)) ** (n + 1) * scale[1]
+    def _magnitude(self, radius: Scalar, ar: Arithmetic) -> float:
+        """log₁₀ of the least Cauchy bound, which is about the coefficient if f is entire."""
+        radii = radius * ar.number(2.0 ** np.arange(30))
+        z = radii[:, None] * ar.number(np.exp(0.77j * np.arange(8))) + working(self.center, ar)
+        values = self.f(z.ravel(), ar).reshape(-1, *z.shape)
+        sizes = np.where(ar.finite(values), ar.log10(values), np.inf).max(axis=(0, 2))
+        return turning_point(sizes - self.n * ar.log10(radii))
 
-        found = line_integral(integrand, Circle(self.center, radius), goal)
-        self.evaluations += found.evaluations
-        value = ar.complex(ar.imag(found.value), -ar.real(found.value))
-        return found._replace(value=value, error=found.error + ar.abs(value) * ar.eps * (n + 2))
-
-    def _choose(self, goal: Goal) -> tuple[Fraction, bool]:
-        """A radius, and whether finding it took more digits."""
+    def _choose(self, goal: Goal) -> _Choice:
         distance = abs(self.center[0]) + abs(self.center[1])
-        top = min(self.limit or math.inf, 10**12 * (distance + 1))
-        if self.limit:
-            bottom = min(top, distance + 1) / Fraction(1000)
-            if 1e-100 < bottom < 1e100 and (radius := self._climb(bottom, top, FLOAT64, goal.ar is FLOAT64)):
-                return radius, False
-        bottom = min(distance / 10**14 or Fraction(1, 10**30), top / Fraction(1000))
+        top = Fraction(min(self.limit or math.inf, 10**12 * (distance + 1)))
+        bottom = min(top, distance + 1) / 1000
+        trusted = self.limit and 1e-100 < bottom < 1e100
+        if trusted and (choice := self._climb(bottom, top, FLOAT64, goal.ar is FLOAT64)):
+            return choice
+        bottom = min(distance / 10**14 or Fraction(1, 10**30), top / 1000)
         try:
-            ar = with_digits(goal.ar.digits + SPARE_DIGITS)
-            radius, searched = self._climb(bottom, top, ar, False), True
+            choice = self._climb(bottom, top, with_digits(goal.ar.digits + SPARE_DIGITS), False)
         except LimitedPrecision:
-            bottom = min((distance + 1) / 10**6, top / Fraction(1000))
-            radius, searched = self._climb(bottom, top, FLOAT64, True), False
-        if not radius:
+            choice = self._climb(min((distance + 1) / 10**6, top / 1000), top, FLOAT64, True)
+        if not choice:
             raise self._singular()
-        return radius, searched
+        return choice
 
-    def _climb(self, bottom: Fraction, top: Fraction, ar: Arithmetic, closely: bool) -> Fraction | None:
-        """The best circle that encloses nothing more than the smallest one on which f can be resolved."""
-        most = max(1024, 64 * self.n) if closely else max(512, 8 * math.isqrt(abs(self.n)))
+    def _climb(self, bottom: Fraction, top: Fraction, ar: Arithmetic, closely: bool) -> _Choice | None:
+        """The best circle that encloses nothing more than the smallest one on which f can be resolved.
+
+        Float64 has to follow it `closely`. Otherwise digits are cheaper than nodes.
+        """
+        most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
         with ar.active():
             radius, highest = ar.number(bottom), ar.number(top)
             step, inner = 4.0 if ar is FLOAT64 else 16.0, None
-            while not (held := self._spectrum(radius, 2048, ar)).resolved:
+            while not (held := self._resolve(radius, 1024, ar)).resolved:
                 if not radius < highest * 0.9:
                     return None
                 inner, radius = held, min(ar.mid(radius * step), ar.mid(highest * 0.95))
-            if not self._regular(held, ar) or (inner and not _explained(inner, held, ar)):
+            if not self._regular(held, ar) or (inner and not _explained(inner, held)):
                 return None
-            while max(self.n - held.growth, 1) * math.log(step) > 0.5 and (closely or step > 1.3):
+            if self.n >= 0 and ar is not FLOAT64:
+                step = 2.0**20  # Any singularity that is skipped shows as negative powers.
+            # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
+            while max(self.n - held.growth, closely) * math.log(step) > (0.5 if closely else 10):
                 radius = ar.mid(held.radius * step)
-                outer = self._spectrum(radius, most, ar) if radius < highest else None
+                outer = self._resolve(radius, most, ar, len(held.powers)) if radius < highest else None
                 if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
                     held = outer
                 else:
                     step = math.sqrt(step)
-            radius = arguments.exact("radius", ar.export(held.radius))
-        assert isinstance(radius, Fraction)
-        return radius
+            return self._forecast(held, ar, closely)
 
-    def _spectrum(self, radius: Scalar, most: int, ar: Arithmetic) -> _Spectrum:
-        """f on a circle, with up to `most` nodes. They resolve it once its terms fall off, or are rounding."""
-        center, count = working(self.center, ar), 64 if ar is FLOAT64 else 16
-        while True:
-            sine, cosine = ar.sin_cos_pi(ar.number(np.arange(count) * 2 + 0.3) / count)
-            u = ar.complex(cosine, sine) * radius
-            values = ar.complex(self.f(u + center, ar)).reshape(-1, count)
-            sizes = ar.log10(values)
-            peak = sizes.max(axis=0).argmax()
-            beside = ar.log10(self.f(u[[peak]] * (1 + 2.0**-14) + center, ar)).max()
-            growth = (beside - sizes[:, peak].max()) / math.log10(1 + 2.0**-14)
-            self.evaluations += count + 1
-            size = ar.abs(values).max(axis=1)
-            if not (ar.finite(values).all() and abs(growth) < 1e6):
-                return _Spectrum(radius, None, None, size, size, growth, False)
-            # The window of powers follows the growth, so that a pole of high order is not aliased.
-            powers = np.arange(count) - count // 2 + round(growth)
-            sine, cosine = ar.sin_cos_pi(ar.number(powers) * -0.3 / count)
-            terms = (
-                np.array([ar.fft(row)[powers % count] for row in values]) * ar.complex(cosine, sine) / count
-            )
-            offset, heights = np.abs(np.arange(count) - count // 2), ar.abs(terms)
-            noise, middle = (heights[:, offset >= k * count // 8].max(axis=1) for k in (3, 1))
-            rounding = size * ar.eps * (8 + abs(growth)) * (1 + ar.abs(center) / radius)
-            floor = np.minimum(np.maximum(size * ar.eps**0.6, rounding), size * 1e-6)
-            resolved = bool(np.all((noise <= floor) | ((noise < middle * 1e-3) & (noise < size * 1e-6))))
-            if resolved or 4 * count > most or np.ptp(sizes, axis=1).min() > most / 4:
-                return _Spectrum(radius, powers, terms, noise + rounding, size, growth, resolved)
+    def _forecast(self, held: _Spectrum, ar: Arithmetic, closely: bool) -> _Choice:
+        offset = math.ceil(abs(self.n - held.growth))
+        fall = np.clip(-ar.log10((held.noise / (held.size + ar.tiny)).max()), 1, ar.digits)
+        decay = float(fall) / (len(held.powers) * 3 / 8)
+        spare = min(1.1 * decay * offset, 3000) + 1
+        if ar is not FLOAT64:  # On a tiny circle, f may cancel as 1 − cos(z²) does.
+            spare += SPARE_DIGITS / 2 + 4 * max(0, -float(ar.log10(held.radius)))
+        return _Choice(
+            arguments.exact("radius", ar.export(held.radius)), offset, decay, 0 if closely else spare
+        )
+
+    def _resolve(self, radius: Scalar, most: int, ar: Arithmetic, count: int = 16) -> _Spectrum:
+        """f on a circle, with as many nodes as it needs, up to `most`."""
+        count = max(count, 64 if ar is FLOAT64 else 16)
+        while not (seen := self._spectrum(radius, count, ar)).resolved and seen.terms is not None:
+            if 4 * count > most:
+                break
             count *= 4
+        return seen
+
+    def _spectrum(self, radius: Scalar, count: int, ar: Arithmetic) -> _Spectrum:
+        """The series from `count` nodes. Its error shows in the last terms, and at a probe off the circle."""
+        center, turn = working(self.center, ar), ar.complex(ar.number(0), 2 * ar.pi / count)
+        first, probe = ar.number(0.15625), ar.number(0.382 + 0.125j)
+        u = ar.mid(np.exp(np.append(ar.number(np.arange(count)) + first, probe) * turn)) * radius
+        values = ar.complex(self.f(u + center, ar))
+        self.shape, values = values.shape[:-1], values.reshape(-1, count + 1)
+        sizes, self.evaluations = ar.abs(values), self.evaluations + count + 2
+        size, peak = sizes.max(axis=1), sizes.max(axis=0).argmax()
+        beside = ar.abs(self.f(u[[peak]] * (1 + 2.0**-14) + center, ar)).max()
+        growth = float(ar.log10((beside + ar.tiny) / (size.max() + ar.tiny))) / math.log10(1 + 2.0**-14)
+        if not (ar.finite(values).all() and abs(growth) < 1e5):
+            return _Spectrum(radius, growth, size)
+        # The window of powers follows the growth, so that a pole of high order is not aliased.
+        offsets = np.arange(count) - count // 2
+        powers = offsets + round(growth)
+        terms = np.array([ar.fft(row[:-1])[powers % count] for row in values])
+        terms = ar.mid(terms * np.exp(turn * -first * powers) / count)
+        miss = ar.abs(terms @ np.exp(turn * probe * powers) - values[:, -1]) / math.sqrt(count)
+        noise = np.maximum(ar.abs(terms[:, np.abs(offsets) >= 3 * count // 8]).max(axis=1), ar.mid(miss))
+        rounding = sizes.sum(axis=1) * (ar.eps * (4 + abs(growth)) * (1 + ar.abs(center) / radius) / count)
+        floor = np.minimum(np.maximum(size * ar.eps**0.6, rounding), size * 1e-6)
+        return _Spectrum(radius, growth, size, powers, terms, noise + rounding, rounding, all(noise <= floor))
 
     def _regular(self, seen: _Spectrum, ar: Arithmetic) -> bool:
         """Whether f is analytic inside a circle, if it has to be."""
@@ -239,7 +283,8 @@ def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:
     return bool(np.all(ar.abs(terms[0] - terms[1]) <= 30 * doubt))
 
 
-def _explained(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:
-    """Whether rounding or an essential singularity, and not a cut or a swarm of poles, spoilt the inner circle."""
-    spoilt = (inner.noise > inner.size * 1e-4) & (inner.size < outer.size * 1e6)
-    return ar is FLOAT64 or inner.terms is None or not spoilt.any()
+def _explained(inner: _Spectrum, outer: _Spectrum) -> bool:
+    """Whether the inner circle was spoilt by rounding or an essential singularity, not by cuts or poles."""
+    if inner.terms is None:
+        return True
+    return not np.any((inner.noise > inner.size * 1e-4) & (inner.size < outer.size * 1e6))

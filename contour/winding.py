@@ -35,8 +35,12 @@ class Census(NamedTuple):
 
     center: Scalar
     size: Scalar
+    probe: float
     moments: Array
+    """The sums of `tests` over the roots."""
     error: Array
+    noise: Scalar
+    """The typical relative rounding error in f on the boundary."""
     outline: list[Array]
     """Points u along each edge in float64, which crowd where a root is near."""
 
@@ -46,20 +50,37 @@ class Census(NamedTuple):
 
     def clearance(self, u: complex) -> float:
         """The distance from u to the boundary."""
-        start, side = (
-            np.concatenate([part(v) for v in self.outline]) for part in (lambda v: v[:-1], np.diff)
+        start, stop = (
+            np.concatenate([v[part] for v in self.outline]) for part in (slice(-1), slice(1, None))
         )
+        side = stop - start
         along = np.clip(np.nan_to_num(((u - start) / side).real), 0, 1)
         return float(np.abs(start + along * side - u).min())
 
 
+def tests(u: Array, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
+    """The functions that are summed over the roots, one to a row, and their derivatives.
+
+    The powers of u come first. The last has a pole just outside, at u = `probe`, and so contains all the
+    higher powers: the roots of (z³⁰ − ½)/(z³⁰ + ½) leave no trace in the lower ones.
+    """
+    powers = np.cumprod([u * 0 + 1, *[u] * (MOMENTS - 1)], axis=0)
+    inverse = 1 / (ar.number(probe) - u)
+    pole = inverse * (probe - 1) ** 2
+    slopes = powers[:-1] * np.arange(1, MOMENTS)[:, None]
+    return np.vstack([powers, pole]), np.vstack([u * 0, slopes, pole * inverse])
+
+
 def census(f: Integrand, region: Region, goal: Goal) -> Census:
-    """The power sums of the zeros and poles in a region, to an absolute error of `goal.rtol`."""
+    """The sums over the zeros and poles in a region, the kth to an error of (k + 1)²·`goal.rtol` or so."""
     ar = goal.ar
     z = ar.mid(np.concatenate([edge.trace(ar.number(_GRID))[0] for edge in region]))
     center = ar.mid(ar.complex(*((x.min() + x.max()) / 2 for x in (ar.real(z), ar.imag(z)))))
-    size, powers = ar.abs(z - center).max(), np.arange(MOMENTS)[:, None]
-    logs = [_Logarithm(f, edge, ar) for edge in region]
+    size, logs = ar.abs(z - center).max(), [_Logarithm(f, edge, ar) for edge in region]
+    probe = 1 + min(0.2, 30 / (1 + sum(np.abs(np.diff(log.guide)).sum() for log in logs)))
+    noise, slips = max(log.noise for log in logs), sum(log.slip for log in logs)
+    if not noise < 1e-4:
+        raise Breakdown(f"Rounding errors in f hide its zeros and poles near z = {brief(center)}.")
 
     def arc(log: _Logarithm) -> Arc:
         start, rise = log.ends()
@@ -67,33 +88,57 @@ def census(f: Integrand, region: Region, goal: Goal) -> Census:
         def sample(s: Array) -> Samples:
             # Less its linear part, log f is 0 at both ends, and periodic on a closed edge.
             z, dz, values = log(s)
-            u = np.cumprod([np.full(len(z), ar.number(1)), *[(z - center) / size] * (MOMENTS - 1)], axis=0)
-            parts = u * rise
-            parts[1:] -= u[:-1] * ((values - start - s * rise) * dz / size) * powers[1:]
+            test, slope = tests((z - center) / size, probe, ar)
+            parts = test * rise - slope * ((values - start - s * rise) * dz / size)
             return Samples(z, [parts], np.full((1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)), 0)
 
         return Arc(sample, log.edge.kind, 2 * MOMENTS + 6 * round(goal.digits))
 
+    degree = np.append(np.arange(MOMENTS), MOMENTS // 4) + 1
     while True:
-        found = adapt([arc(log) for log in logs], Goal(ar, goal.rtol, goal.rtol))
+        found = adapt(
+            [arc(log) for log in logs], Goal(ar, goal.rtol, max(goal.rtol, 100 * noise) * degree**2)
+        )
         if not any(log.revised for log in logs):
             break
-    if not found.error.max() < 1e-3:
-        raise Breakdown(found.trouble or f"Rounding errors in f hide its roots near z = {brief(center)}.")
+    if not found.error[0] + found.error[1] < 0.1:
+        raise Breakdown(found.trouble or f"f cannot be resolved near z = {brief(center)}.")
     # A relative error in f is an absolute one in log f, however small that is.
-    error = found.error + 8 * ar.eps * (powers[:, 0] + 1) * max(np.abs(log.rough).max() + 1 for log in logs)
-    return Census(center, size, found.value, error, [FLOAT64.number((log.z - center) / size) for log in logs])
+    error = found.error + slips + (noise + 8 * ar.eps) * degree
+    outline = [FLOAT64.number((log.points() - center) / size) for log in logs]
+    return Census(center, size, probe, found.value, error, noise, outline)
 
 
 class _Logarithm:
-    """log f along an edge. Points are added until it changes by less than 1 from each to the next."""
+    """log f along an edge, on the branch of a float64 guide that moves by less than 1 between points."""
 
     def __init__(self, f: Integrand, edge: Piece, ar: Arithmetic) -> None:
         self.f, self.edge, self.ar = f, edge, ar
-        self.s, self.rough, self.z = np.empty(0), np.empty(0, complex), ar.number(np.empty(0))
+        self.s, self.guide = np.empty(0), np.empty(0, complex)
+        self.visited: list[tuple[Array, Array]] = []
         self.revised = False
         """Whether new points have shown a turn that earlier values missed."""
-        self(ar.number(_GRID**1.1))  # On an even grid z**64 would seem to stand still.
+        s = _GRID**1.1  # On an even grid z**64 would seem to stand still.
+        z, dz, values = self._evaluate(ar.number(s))
+        nudge = ar.eps * (ar.abs(z) + ar.abs(dz)) * 4
+        change = ar.abs(np.expm1(logarithm(f, z + nudge, ar) - values))
+        change = np.where(ar.finite(change), change, ar.number(0)) + ar.abs(values) * ar.eps
+        self.noise, self.slip = np.sort(ar.mid(change))[len(s) * 7 // 8] / 4, change[0] + change[-1]
+        """The rounding error in log f at most points, and at the ends, where edges meet only to rounding."""
+        self._learn(s, values)
+
+    def __call__(self, s: Array) -> tuple[Array, Array, Array]:
+        """z, dz/ds and log f."""
+        ar, (z, dz, values) = self.ar, self._evaluate(s)
+        s, rough = FLOAT64.number(s), FLOAT64.number(values)
+        gap = np.interp(s, self.s, self.guide) - rough
+        turns = np.round(gap.imag / math.tau)
+        if np.abs(gap - 1j * math.tau * turns).max() > 0.3:
+            known, before = self.s, self.guide
+            self._learn(s, values)
+            self.revised |= bool(np.abs(np.interp(known, self.s, self.guide) - before).max() > 3)
+            turns = np.round((np.interp(s, self.s, self.guide) - rough).imag / math.tau)
+        return z, dz, values + ar.complex(ar.number(0), ar.number(turns) * (2 * ar.pi))
 
     def ends(self) -> tuple[Scalar, Scalar]:
         """The value at the start and the rise to the end, from which revisions count afresh."""
@@ -101,38 +146,44 @@ class _Logarithm:
         self.revised = False
         return start, stop - start
 
-    def __call__(self, s: Array) -> tuple[Array, Array, Array]:
-        """z, dz/ds and log f."""
-        ar, known = self.ar, (self.s, self.rough)
-        z, dz, values = self._insert(s)
-        while (steep := np.flatnonzero(np.abs(np.diff(self.rough)) > 1)).size:
-            gaps = np.diff(self.s)[steep]
-            where = self.z[steep[gaps.argmin()]]
-            if gaps.min() < NEAREST or len(self.s) > MAX_POINTS:
-                raise Breakdown(
-                    f"f vanishes, is singular or jumps near z = {brief(where)}. The path must keep clear of"
-                    " zeros and poles, and enclose no cut or essential singularity."
-                )
-            self._insert(ar.number((self.s[steep] + np.outer([0.27, 0.48, 0.76], gaps)).ravel()))
-        self.revised |= bool(np.any(np.abs(self.rough[self.s.searchsorted(known[0])] - known[1]) > 3))
-        turns = (self.rough[self.s.searchsorted(FLOAT64.number(s))] - FLOAT64.number(values)).imag / math.tau
-        return z, dz, values + ar.complex(ar.number(0), ar.number(np.round(turns)) * (2 * ar.pi))
+    def points(self) -> Array:
+        """Every z so far, in order."""
+        s, z = map(np.concatenate, zip(*self.visited, strict=True))
+        return z[np.unique(s, return_index=True)[1]]
 
-    def _insert(self, s: Array) -> tuple[Array, Array, Array]:
+    def _learn(self, s: Array, values: Array) -> None:
+        while True:
+            self.s, order = np.unique(np.concatenate([self.s, s]), return_index=True)
+            guide = np.concatenate([self.guide, FLOAT64.number(values)])[order]
+            self.guide = guide.real + 1j * np.unwrap(guide.imag)
+            steep = np.flatnonzero(np.abs(np.diff(self.guide)) > 1)
+            if not steep.size:
+                return
+            gaps = np.diff(self.s)[steep]
+            # Between two points the phase may lose turns, but log|f| shows at once how many more are needed.
+            if gaps.min() < NEAREST or len(self.s) + np.abs(np.diff(guide.real)).sum() > MAX_POINTS:
+                z, _ = self.edge.trace(self.ar.number(self.s[steep[[gaps.argmin()]]]))
+                raise Breakdown(
+                    f"f vanishes, is singular or jumps near z = {brief(z[0])}. The path must keep clear of"
+                    " zeros and poles, and enclose no cut or essential singularity.",
+                    final=bool(self.noise < 1e-9),
+                )
+            s = (self.s[steep] + np.outer([0.27, 0.48, 0.76], gaps)).ravel()
+            values = self._evaluate(self.ar.number(s))[2]
+
+    def _evaluate(self, s: Array) -> tuple[Array, Array, Array]:
         ar = self.ar
         z, dz = self.edge.trace(s)
         values = logarithm(self.f, z, ar)
         if not (finite := ar.finite(values)).all():
             # Perhaps 0/0, as in sin(z)/z. A true root still shows as a step that will not shrink.
             values[~finite] = logarithm(self.f, (z + dz * (4 * ar.eps))[~finite], ar)
-        if not (finite := ar.finite(values)).all():
-            raise Breakdown(
-                f"f is 0 or not finite at z = {brief(z[finite.argmin()])}. The path must keep clear of zeros"
-                " and poles, and enclose no essential singularity."
-            )
-        self.s, order = np.unique(np.concatenate([self.s, FLOAT64.number(s)]), return_index=True)
-        rough = np.concatenate([self.rough, FLOAT64.number(values)])[order]
-        self.z, self.rough = np.concatenate([self.z, z])[order], rough.real + 1j * np.unwrap(rough.imag)
+            if not (finite := ar.finite(values)).all():
+                raise Breakdown(
+                    f"f is 0 or not finite at z = {brief(z[finite.argmin()])}. The path must keep clear of"
+                    " zeros and poles, and enclose no essential singularity."
+                )
+        self.visited.append((FLOAT64.number(s), z))
         return z, dz, values
 
 
@@ -170,8 +221,8 @@ def halves(region: Region, center: Scalar, ar: Arithmetic) -> tuple[Region, Regi
                 s = s[max(beyond.argmax(), 1) - 1 :]
             cuts.append(s[1])
             crossings.append((edge.trace(ar.number(s[1:2]))[0][0], 1 if right[i] else -1))
-        for i, (start, stop) in enumerate(pairwise([0.0, *cuts, 1.0])):
-            sides[(int(right[0]) + i) % 2].append(_part(edge, ar.number(start), ar.number(stop)))
+        for k, (start, stop) in enumerate(pairwise([0.0, *cuts, 1.0])):
+            sides[(int(right[0]) + k) % 2].append(_part(edge, ar.number(start), ar.number(stop)))
     crossings.sort(key=lambda crossing: -offset(crossing[0] - center).imag)
     winding = 0
     for (top, sign), (bottom, _) in pairwise(crossings):

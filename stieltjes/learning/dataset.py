@@ -1,103 +1,228 @@
-"""Learning curves for a pool of real rows, whose scores are not Gaussian."""
+"""Learning curves for a pool of real rows, whose scores are not Gaussian.
 
+Each row keeps its own mean score, and only the fluctuation of the weights between trainings is Gaussian.
+Class a has N_a rows, of which training takes the share q_a. With κ_a = π_a/(1 + g_a), the mean weights of
+`GaussianMixture` solve a weighted least-squares problem on the pool,
+
+    v = G·Σ κ_a y_a μ_a,        G = (Σ κ_a E_a[xxᵀ] − z)⁻¹.
+
+A row helps to fit v, so its score vᵀx flatters it. By Sherman and Morrison's formula, leaving it out divides
+its residual y − vᵀx by 1 − l, where l = κ_a·xᵀGx/N_a is its leverage. docs/real-data.md has the measurements.
+"""
+
+from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from contour import arguments
-from contour.arguments import Real
-from contour.arithmetic import Arithmetic, Array
+from contour.arguments import Real, exact
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.precision import Goal, LimitedPrecision
 from stieltjes.learning.fields import Field, Fields, gaussian_tail, nonnegative
 from stieltjes.learning.gaussian_mixture import GaussianMixture
 from stieltjes.learning.general import Kernels, Term
+from stieltjes.learning.pool import LABELS, measure, split, training_counts
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.population.pairs import Pairs
-from stieltjes.population.system import Solution, System
+from stieltjes.population.system import Solution, System, mirror, solve_small
+
+_CHUNK = 2**20
+"""So many scores are held at once."""
+_LONE = 1e-7
+"""A row whose leverage at z = 0 is this close to 1 has a direction to itself."""
 
 
 class Dataset(GaussianMixture):
-    """Training on counts[a] rows of each class, drawn from a pool, and testing on rows like the rest."""
+    """Training on counts[a] rows of each class, drawn from a pool, and testing on the other rows.
+
+    The labels become −1 and +1 in sorted order. Rows are used as given, with no centring or intercept. The
+    prediction is a statistical approximation, so `rtol`, which governs only its integrals, defaults to 1e-6.
+
+    Args:
+        X: An array or DataFrame with a row for each sample.
+        y: A label for each row, with two distinct values of any kind.
+        sigma2: The initial weights are independent, with variance sigma2/p.
+
+    Raises:
+        ValueError: If the pool is too small for a trustworthy answer.
+
+    >>> from stieltjes.learning import predict
+    >>> y = np.repeat([-1, 1], 500)
+    >>> X = np.random.default_rng(0).laplace(size=(1000, 50)) + 0.4 * y[:, None]
+    >>> predict(Dataset(X, y, counts=(40, 40)), [1, np.inf]).test_error.round(2)
+    array([0.05, 0.15])
+    """
 
     default_rtol = Fraction(1, 10**6)
 
     def __init__(self, X: Any, y: Any, counts: Any, *, sigma2: Real = 0) -> None:
-        X = arguments.array("X", X).astype(float)
-        self.names, member = np.unique(np.asarray(y), return_inverse=True)
-        if len(self.names) != 2:
-            raise ValueError(f"y must have two distinct labels, not {len(self.names)}")
-        self.pools = [X[member == a] for a in range(2)]
+        self.names, self.pools = split(X, y)
+        counts, self.p = training_counts(counts, self.names, self.pools), self.pools[0].shape[1]
+        self.start_variance = float(exact("sigma2", sigma2, least=0) / self.p)
+        if self.p > sum(map(len, self.pools)):  # Scores depend only on coordinates in the span of the rows.
+            self.pools = np.split(np.linalg.qr(np.vstack(self.pools).T, mode="r").T, [len(self.pools[0])])
         means = [pool.mean(axis=0) for pool in self.pools]
-        covariances = [np.atleast_2d(np.cov(pool.T, bias=True)) for pool in self.pools]
-        super().__init__(means, covariances, counts, sigma2=sigma2)
+        centred = (pool - mean for pool, mean in zip(self.pools, means, strict=True))
+        super().__init__(means, [x.T @ x / len(x) for x in centred], counts, sigma2=sigma2)
+        self.shares, self.taken = np.divide(counts, sum(counts)), np.divide(counts, [*map(len, self.pools)])
+
+    def __repr__(self) -> str:
+        rows = {name: len(pool) for name, pool in zip(self.names, self.pools, strict=True)}
+        return f"Dataset(p={self.p}, rows={rows}, counts={list(self.classes.counts)})"
+
+    def reach(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
+        """Without one row the spectrum may come down to 0."""
+        return ar.number(0), super().reach(ar)[1]
+
+    @cached_property
+    def _axes(self) -> tuple[Array, Array, list[Array]]:
+        """The eigenvalues of Σ π_a E_a[xxᵀ], and the squared coordinates of the rows along its eigenvectors."""
+        moments = zip(self.shares, self.classes.working(FLOAT64), self.means, strict=True)
+        values, basis = np.linalg.eigh(
+            sum(share * ((c if c.ndim == 2 else np.diag(c)) + np.outer(mu, mu)) for share, c, mu in moments)
+        )
+        squares = [(pool @ basis) ** 2 for pool in self.pools]
+        return self.shares @ [x.mean(axis=0) for x in squares], basis, squares
+
+    @cached_property
+    def _whitened(self) -> "Dataset | None":
+        """The problem in coordinates that suit t = inf, if the training rows outnumber the dimensions."""
+        values, basis, _ = self._axes
+        kept = values > values.max() * len(values) * FLOAT64.eps
+        return _Whitened(self, values[kept], basis[:, kept]) if 0 < kept.sum() <= self.classes.n else None
 
     def kernels(self, system: System, at: Solution) -> Kernels:
-        (v, r, error), pairs = self.response(system, at), Pairs(system, at)
-        v, r = v[..., 0], r[..., 0]
-        steady = np.stack([pairs.product(system.covariance_times(a, v), v) for a in range(2)], axis=-1)
-        spread = [Term(pairs.variances((v, v), (r, r)) - steady, "gain", "gain")]
-        if self.sigma2:
-            spread.append(Term(pairs.start_variances() * float(self.sigma2), "decay", "decay"))
-        moments = {
-            "test_spread": spread,
-            "train_spread": [t._replace(kernel=t.kernel * (pairs.d / system.shares)) for t in spread],
+        (v, _, error), (values, _, squares), ar = self.response(system, at), self._axes, system.ar
+        weights = v[..., 0] if system.basis is None else v[..., 0] @ system.basis.T
+        moments: dict[str, Sequence[Term]] = {}
+        losses, starts = [], []
+        for a, (pool, label, q) in enumerate(zip(self.pools, LABELS, self.taken, strict=True)):
+            # Here both classes take the g of the row's own. That makes G diagonal, so a row costs p and not
+            # p², and l is still the leverage in a least-squares problem, so 1 − l has no zero on the path.
+            h = 1 + at.g[:, a, None]
+            G = 1 / (values / h - at.z[:, None])
+            leverage = _times_rows(G * at.kappa[:, a, None] / len(pool), squares[a])
+            scores = _times_rows(weights, pool)
+            # A row in training is pulled towards its label, beyond the chance q that v already allows for.
+            pull, (left_out, rest) = leverage * h * (1 - q) / q, self._left_out(a, weights, scores, leverage)
+            moments[f"leverage {a}"] = [Term(leverage, "gain")]
+            moments[f"test {a}"] = [Term(left_out, "gain")]
+            moments[f"train {a}"] = [Term((scores + pull * label) / (1 + pull), "gain")]
+            losses.append((label - scores) @ mirror(label - scores, ar).T / len(pool))
+            starts.append(G * squares[a].mean(axis=0) @ mirror(G, ar).T * self.start_variance)
+            error = error + 4 * ar.eps / abs(rest).min(axis=1)
+        return Kernels(moments | self._spreads(system, at, np.dstack(losses), np.dstack(starts)), error)
+
+    def _left_out(self, a: int, weights: Array, scores: Array, leverage: Array) -> tuple[Array, Array]:
+        """The score of each row under weights fitted without it, and what was divided by."""
+        return (scores - leverage * LABELS[a]) / (1 - leverage), 1 - leverage
+
+    def _spreads(self, system: System, at: Solution, losses: Array, starts: Array) -> dict[str, list[Term]]:
+        """The variance F_a of a row's score between trainings, on average over its class.
+
+        Each other row passes on its squared residual E_b and its own variance: F = M·(E + F) + start. For
+        Gaussian classes M is ΩD. In a pool, with u the mean leverage, the row's own term u₁u₂/q_a goes, drawing
+        without replacement leaves 1 − q_b of the variance, and leaving out divides by (1 − u₁)(1 − u₂).
+        """
+        pairs, q, eye = Pairs(system, at), self.taken, np.eye(2)
+        u = q * at.g / (1 + at.g)
+        own, left_out = (x[:, None] * mirror(x, system.ar) for x in (u, 1 / (1 - u)))
+        M = pairs.omega * pairs.d[..., None, :] - eye * (own / q)[..., None]
+        M *= left_out[..., None] * (1 - q)
+        sources = [M @ (losses * left_out)[..., None], (starts * left_out)[..., None]]
+        F = solve_small(eye - M, np.concatenate(sources, axis=-1), system.ar)
+        terms = [Term(F[..., i], name, name) for i, name in enumerate(self.filters)]
+        shrunk = [term._replace(kernel=term.kernel * (pairs.d / system.shares)) for term in terms]
+        return {"test spread": terms, "train spread": shrunk}
+
+    def fields(self, training: Training, goal: Goal) -> Fields:
+        if goal.ar is not FLOAT64:
+            raise LimitedPrecision(
+                "A Dataset is limited to float64. Loosen rtol, or standardise the columns."
+            )
+        if training.ridgeless_limit and self._whitened:
+            return super(Dataset, self._whitened).fields(training, goal)
+        step, whole = max(1, _CHUNK // max(map(len, self.pools))), super().fields
+        parts = [
+            whole(training._replace(t=training.t[i : i + step]), goal)
+            for i in range(0, len(training.t), step)
+        ]
+        return {
+            name: Field(*(np.hstack([part[name][i] for part in parts]) for i in (0, 1)), field.scale)
+            for name, field in parts[0].items()
         }
-        w = v if system.basis is None else v @ system.basis.T
-        for a, (pool, label) in enumerate(zip(self.pools, (-1, 1), strict=True)):
-            scores, g = w.real @ pool.T + 1j * (w.imag @ pool.T), at.g[:, a, None]
-            moments[f"test_{a}"] = [Term(scores, "gain")]
-            moments[f"train_{a}"] = [Term((scores + g * label) / (1 + g), "gain")]
-        return Kernels(moments, error)
 
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
         summary, rates = {}, {}
+        sizes = [self._sizes(moments[f"leverage {a}"], a) for a in range(2)]
         for stage in ("test", "train"):
-            spread, rows = nonnegative(moments[f"{stage}_spread"], ar), []
-            for a, side in enumerate((-1, 1)):
-                score, error, _ = moments[f"{stage}_{a}"]
-                noise = Field(spread.value[a], spread.error[a])
-                tail = gaussian_tail(Field((score - float(training.threshold)) * side, error), noise, ar)
-                centred = score - score.mean(axis=0)
-                rows.append(
-                    [
-                        [score, error],
-                        [centred**2 + noise.value, (2 * abs(centred) + error) * error + noise.error],
-                        tail[:2],
-                    ]
+            spread, by_class = nonnegative(moments[f"{stage} spread"], ar), []
+            for a, label in enumerate(LABELS):
+                (score, error, _), noise, doubt = moments[f"{stage} {a}"], spread.value[a], spread.error[a]
+                size, slack, _ = sizes[a]
+                bounded = np.minimum(noise, 1e200)  # At the interpolation threshold every tail is then ½.
+                tail = gaussian_tail(
+                    Field((score - float(training.threshold)) * label, error),
+                    Field(bounded * size, doubt * size + bounded * slack),
+                    ar,
                 )
-            mean, variance, rate = np.moveaxis([np.mean(x, axis=2) for x in rows], 0, 2)
+                mean, miss = score.mean(axis=0), error.mean(axis=0)
+                variance = score.var(axis=0)
+                doubt = doubt + ((2 * abs(score - mean) + error) * error).mean(axis=0)
+                by_class.append([(mean, miss), (variance + noise, doubt), [x.mean(axis=0) for x in tail[:2]]])
+            mean, variance, rate = np.moveaxis(np.array(by_class), 0, 2)
             summary |= {f"{stage}_mean": Field(*mean), f"{stage}_variance": Field(*variance)}
-            rates[f"{stage}_error"] = Field(*(self.classes.system(ar).shares @ rate), 1)
+            rates[f"{stage}_error"] = Field(*(self.shares @ rate), 1)
             if stage == "test":
                 rates["test_error_by_class"] = Field(*rate, 1)
         return super().assemble(summary, training, ar) | rates
 
+    def _sizes(self, leverage: Field, a: int) -> Field:
+        """Each row's variance over that of its class, which goes as its leverage, and at t = 0 as ‖x‖²."""
+        value = np.maximum(leverage.value, 0)
+        value[:, ~value.any(axis=0)] = self._axes[2][a].sum(axis=1, keepdims=True)
+        mean = value.mean(axis=0) + FLOAT64.tiny
+        return Field(value / mean, (leverage.error + value / mean * leverage.error.mean(axis=0)) / mean)
+
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
-        p, counts = fixed_dimension(p, self.classes.p), self.classes.counts
-        orders = [rng.permutation(len(pool)) for pool in self.pools]
-        shares = np.divide(counts, sum(counts))
+        fixed_dimension(p, self.p)
+        counts = self.classes.counts
+        chosen = [rng.permutation(len(pool)) < n for pool, n in zip(self.pools, counts, strict=True)]
+        X = np.vstack([pool[rows] for pool, rows in zip(self.pools, chosen, strict=True)])
 
         def score(w: Array, threshold: float) -> dict[str, Array]:
-            scores = [
-                np.split((w @ x.T)[:, i], [n], 1) for x, i, n in zip(self.pools, orders, counts, strict=True)
-            ]
-            fields = {}
-            for stage, parts in zip(("train", "test"), zip(*scores, strict=True), strict=True):
-                mean, variance, wrong = np.stack(
-                    [
-                        [s.mean(1), s.var(1), np.heaviside(side * (threshold - s), 0.5).mean(1)]
-                        for side, s in zip((-1, 1), parts, strict=True)
-                    ],
-                    axis=-1,
-                )
-                fields |= {
-                    f"{stage}_mean": mean,
-                    f"{stage}_variance": variance,
-                    f"{stage}_error": wrong @ shares,
-                    f"{stage}_mse": ((mean - (-1, 1)) ** 2 + variance) @ shares,
-                }
-            return fields | {"test_error_by_class": wrong}
+            scores = [(w @ pool.T, rows) for pool, rows in zip(self.pools, chosen, strict=True)]
+            train = measure("train", [s[:, rows] for s, rows in scores], self.shares, threshold)
+            return train | measure("test", [s[:, ~rows] for s, rows in scores], self.shares, threshold)
 
-        X = np.vstack([x[i[:n]] for x, i, n in zip(self.pools, orders, counts, strict=True)])
-        start = rng.standard_normal(p) * (float(self.sigma2) / p) ** 0.5
-        return Instance(X, np.repeat([-1.0, 1.0], counts), start, score)
+        start = rng.standard_normal(X.shape[1]) * self.start_variance**0.5
+        return Instance(X, np.repeat(LABELS, counts), start, score)
+
+
+class _Whitened(Dataset):
+    """Rows scaled to a unit second moment, which least squares does not notice, and rounding does.
+
+    Columns in mixed units and rarely lit pixels would otherwise leave no digits at t = inf.
+    """
+
+    def __init__(self, source: Dataset, values: Array, basis: Array) -> None:
+        rows = np.vstack(source.pools) @ (basis / np.sqrt(values))
+        super().__init__(rows, np.repeat(LABELS, [*map(len, source.pools)]), source.classes.counts)
+        self.values = values
+
+    def _left_out(self, a: int, weights: Array, scores: Array, leverage: Array) -> tuple[Array, Array]:
+        """Without a lone row the weights lose their part along its direction, as the source measures angles."""
+        pool = self.pools[a]
+        lone = (pool**2).sum(axis=1) * (self.shares[a] / len(pool)) > 1 - _LONE
+        x, dual = pool[lone], pool[lone] / self.values
+        left_out, rest = super()._left_out(a, weights, scores, leverage * ~lone)
+        left_out[:, lone] -= weights @ dual.T * ((x * x).sum(axis=1) / (x * dual).sum(axis=1))
+        return left_out, rest
+
+
+def _times_rows(vectors: Array, rows: Array) -> Array:
+    """Complex vectors times each real row, without a complex copy of the rows."""
+    real, imag = np.split(np.vstack([vectors.real, vectors.imag]) @ rows.T, 2)
+    return real + 1j * imag

@@ -106,10 +106,17 @@ class _Choice(NamedTuple):
 
 
 class Laurent:
-    """Attempts at the coefficient of (z − center)^n, for `certify`. For n ≥ 0, f must be analytic there."""
+    """Attempts at the coefficient of (z − center)^n, for `certify`. For n ≥ 0, f must be analytic there.
 
-    def __init__(self, f: Callable[[Array, Arithmetic], Array], center: Any, n: int, radius: Real) -> None:
+    Args:
+        blur: The error in the centre. No circle is smaller.
+    """
+
+    def __init__(
+        self, f: Callable[[Array, Arithmetic], Array], center: Any, n: int, radius: Real, blur: Real = 0
+    ) -> None:
         self.f, self.center, self.n = f, arguments.point("center", center), n
+        self.blur = arguments.exact("blur", blur)
         self.limit = None if radius is None else arguments.exact("radius", radius, above=0, infinite=True)
         self.choices: dict[bool, _Choice] = {}
 
@@ -187,7 +194,7 @@ class Laurent:
         """
         most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
         with ar.active():
-            radius, highest = ar.number(bottom), ar.number(top)
+            radius, highest = ar.number(max(bottom, min(self.blur, top / 2))), ar.number(top)
             step, inner = 4.0 if ar is FLOAT64 else 16.0, None
             while not (held := self._resolve(radius, 1024, ar)).resolved:
                 if not radius < highest * 0.9:

@@ -75,7 +75,7 @@ def poles(
     """
     function, settings, found = Function(f), Settings.of(rtol, atol, digits), []
     for pole, clearance in _certified(function, path, settings, -1):
-        residue = certify(Laurent(function, pole.location, -1, clearance), settings)
+        residue = certify(Laurent(function, pole.location, -1, clearance, pole.error), settings)
         found.append(Pole(pole.location, pole.order, pole.error, residue.value, residue.error))
     return found
 
@@ -125,7 +125,8 @@ def _complete(f: Integrand, path: Path, goal: Goal, rough: list[Root]) -> tuple[
 
 def residue_at(f: Integrand, pole: Root, goal: Goal) -> Estimate:
     """One attempt at the residue of a pole from `find_roots`."""
-    return Laurent(f, goal.ar.export(pole.location), -1, goal.ar.export(pole.clearance))(goal)
+    location, clearance, error = map(goal.ar.export, (pole.location, pole.clearance, pole.error))
+    return Laurent(f, location, -1, clearance, error)(goal)
 
 
 def _certified(f: Function, path: Path, settings: Settings, sign: int) -> list[tuple[Zero, Any]]:

@@ -22,9 +22,11 @@ class Sampled(NamedTuple):
     """w·f(z)."""
     doubt: Array
     """|w| times the miss of f's stand-in on the spectrum nearby."""
+    peak: Array = None
+    """The largest miss. It is the one that counts for mass which cancels before it reaches the path."""
 
     def part(self, index: Array) -> "Sampled":
-        return Sampled(self.terms[index], self.doubt[index])
+        return Sampled(*(x if x is None else x[index] for x in self))
 
 
 def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
@@ -35,7 +37,8 @@ def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
         miss = sum(fit.miss[:-1, np.clip(index, 0, len(fit.x) - 1)] for index in (after - 1, after))
         terms.append(rows(fit.values) * fit.w)
         doubts.append(miss * ar.abs(fit.w))
-    return np.concatenate([fit.z for fit in fits]), Sampled(np.hstack(terms), np.hstack(doubts))
+    peak = sum(fit.miss[:-1].max(axis=1) for fit in fits)
+    return np.concatenate([fit.z for fit in fits]), Sampled(np.hstack(terms), np.hstack(doubts), peak)
 
 
 def single(f: Sampled, kernel: Array, error: Array, ar: Arithmetic) -> tuple[Array, Array]:

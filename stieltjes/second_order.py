@@ -102,8 +102,11 @@ def _two_point(f: Integrand, g: Integrand, law: Mixture, matrix: Array, form: Fo
     # Every real or imaginary part of f with every one of g.
     i, j = (index.ravel() for index in np.indices((len(left.on.terms), len(right.on.terms))))
     value, doubt = double(left.on.part(i), kernel, right.on.part(j), 2 * error, ar)
-    # Terms that cancel within the kernel still carry their rounding errors.
+    # What cancels within the kernel, as when a is orthogonal to b, still carries its errors.
     doubt = doubt + (ar.abs(left.on.terms) @ size[:, : len(z)] @ ar.abs(right.on.terms).T).ravel() * ar.eps
+    sizes = [ar.abs(part.on.terms / (z - measure.bounds[0])).sum(axis=1) for part in (left, right)]
+    hidden = (measure.variation[0] - abs(measure.mass[0])) * ar.abs(matrix).max()
+    doubt = doubt + (np.outer(left.on.peak, sizes[1]) + np.outer(sizes[0], right.on.peak)).ravel() * hidden
     shape = (len(left.units), -1, len(right.units), len(right.on.terms) // len(right.units))
     value = (value.reshape(shape) * np.outer(left.units, right.units)[:, None, :, None]).sum(axis=(0, 2))
     doubt = doubt.reshape(shape).sum(axis=(0, 2))
@@ -193,11 +196,14 @@ def fluctuations(
         stability = (1 - (a * a) @ w)[:, None]
         slope = a * a * np.where(t > 0, 1 / t, 0 * t) / stability
         if second:
-            plain, cross, both = ((x * w) @ mirror(y, ar).T for x, y in ((a, a), (slope, a), (slope, slope)))
+            plain, cross, both = (
+                ar.matmul(x * w, mirror(y, ar).T) for x, y in ((a, a), (slope, a), (slope, slope))
+            )
             kernel = 2 * (both + cross * ((a * w) @ mirror(slope, ar).T) / (1 - plain)) / (1 - plain)
             value, error = double(part.on, kernel, part.on, 4 * at.error, ar)
         else:
             value, error = single(part.on, (a * slope / stability) @ w, 4 * at.error, ar)
+            error = error + part.on.peak * min(2 * len(t), 20)  # The measure has mass 0, and ¼ at each edge.
         return Estimate(value.reshape(part.shape), error.reshape(part.shape), len(z), path)
 
     return Fluctuations(

@@ -87,7 +87,7 @@ class GeneralProblem(Problem):
                 self._limit(system, ar.number(exact("ridge", training.optimizer.ridge)), goal), training, ar
             )
         # Start with few nodes, which is enough unless a moment is small beside its terms.
-        digits = min(goal.digits + 1.5, ar.digits)
+        digits = min(goal.digits + 1, ar.digits)
         while True:
             rule, kernels = self._prepared(system, training, digits)
             fields = self.assemble(

@@ -1,12 +1,13 @@
 """Covariances that do not commute, which cost one inversion for each evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array, Scalar
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from stieltjes.population.diagonal import Diagonal, spectral_bounds
-from stieltjes.population.system import CHUNK, Recent, Solution, System, mirror, times
+from stieltjes.population.system import Recent, Solution, System, mirror, times
 
 KEPT_ENTRIES = 2**25
 """So many entries of inverses are kept for reuse: 512 MB in float64."""
@@ -35,7 +36,7 @@ class Dense(System):
         self.covariances, self.sketch, self.n, self.ar = covariances, sketch, n, ar
         self.shares, self.c, self.r = sketch.shares, sketch.c, len(covariances[0])
         self.entries = self.r**2
-        self.null = len(sketch.weights) - self.r
+        self.null = (len(sketch.weights) - self.r) / n
         sizes = sketch.values @ sketch.weights
         self.bounds = spectral_bounds(*extremes, sizes.max(), self.c, ar)
         self.largest = max((a for a, x in enumerate(covariances) if x.ndim == 2), key=lambda a: sizes[a])
@@ -70,27 +71,15 @@ class Dense(System):
             np.einsum("ii->i", step)[:] += ratio
             for a in self.others:
                 step += times(q, self.covariances[a]) * (change[a] - ratio * before[a])
-            q = ar.mid(q - ar.matmul(step, q))
+            q = ar.mid(q - _small_product(step, q, ar))
             self._inverses.put(ar.export(z), (kappa, q), q.size)
         return q
 
-    def _blocks(self, q: Array, rows: slice, extra: Sequence[Array] = ()) -> tuple[Array, Array]:
-        """Some rows of each B·Q̄ and of its transpose, for B = I and all the classes but the largest."""
-        block, matrices = q[rows], [self.covariances[a] for a in self.others]
-        left = [block, *(b[rows, None] * block if b.ndim == 1 else b[rows] @ q for b in (*matrices, *extra))]
-        right = [block, *(times(block, b) for b in matrices)]
-        return np.reshape(left, (len(left), -1)), np.reshape(right, (len(right), -1))
-
-    def _first_traces(self, q: Array, extra: Sequence[Array] = ()) -> Array:
-        matrices = [*(self.covariances[a] for a in self.others), *extra]
-        own = q.diagonal()
-        return np.array(
-            [
-                self.ar.number(self.r),
-                own.sum(),
-                *(own @ b if b.ndim == 1 else (q * b).sum() for b in matrices),
-            ]
-        )
+    def _products(self, q: Array, extra: Sequence[Array] = ()) -> tuple[list[Array], Array]:
+        """The B for which B·Q̄ is formed: I, every class but the largest, and any extra. And r, then tr(B·Q̄)."""
+        matrices = [self.ar.number(np.ones(self.r)), *(self.covariances[a] for a in self.others), *extra]
+        traces = (q.diagonal() @ b if b.ndim == 1 else (q * b).sum() for b in matrices)
+        return matrices, np.array([self.ar.number(self.r), *traces])
 
     def _expansion(self, z: Array, kappa: Array, extras: int = 0) -> Array:
         """The matrices that express Q̄ and each C_a·Q̄ in terms of I and the products that are formed."""
@@ -107,42 +96,44 @@ class Dense(System):
         formed = np.empty((len(z), size, size), z.dtype)
         for node, table in enumerate(formed):
             q = self._invert(z[node], kappa[node])
-            table[0] = table[:, 0] = self._first_traces(q)
-            table[1:, 1:] = sum(
-                left @ right.T for left, right in (self._blocks(q, rows) for rows in self._slices(CHUNK // 4))
-            )
+            matrices, table[0] = self._products(q)
+            table[:, 0], squares = table[0], q * q
+            after = [None if b.ndim == 1 else times(q, b) for b in matrices]
+            for u, v in combinations_with_replacement(range(size - 1), 2):
+                if after[u] is None and after[v] is None:
+                    trace = squares @ matrices[v] @ matrices[u]
+                else:
+                    first, second = (q * matrices[i] if after[i] is None else after[i] for i in (u, v))
+                    trace = (first * second.T).sum()
+                table[u + 1, v + 1] = table[v + 1, u + 1] = trace
         expansion = self._expansion(z, kappa)
         half = expansion @ formed / self.n
         first, second = half[..., 0], half @ expansion.transpose(0, 2, 1)
-        first[:, 0] -= self.null / self.n / z
-        second[:, 0, 0] += self.null / self.n / z**2
+        first[:, 0] -= self.null / z
+        second[:, 0, 0] += self.null / z**2
         return first, second
-
-    def _slices(self, entries: int) -> list[slice]:
-        step = max(1, entries // self.r) if len(self.others) == 1 else 64
-        return [slice(start, start + step) for start in range(0, self.r, step)]
 
     def cross_traces(self, at: Solution, extra: Array = None) -> Array:
         ar, count, k = self.ar, len(at.z), len(self.shares)
         extras = [] if extra is None else [extra[: self.r, : self.r]]
         resolvents = list(map(self._resolvent, at.z, at.kappa))
+        matrices, first = (
+            self._products(resolvents[0], extras)[0],
+            np.array([self._products(q, extras)[1] for q in resolvents]),
+        )
         # Real products give the traces for a node and for its conjugate at once.
-        gram = 0
-        for rows in self._slices(CHUNK // 16):
-            sides = zip(*(self._blocks(q, rows, extras) for q in resolvents), strict=True)
-            left, right = (np.concatenate([*map(ar.real, side), *map(ar.imag, side)]) for side in sides)
-            gram = gram + ar.matmul(left, right.T)
-        (rr, ri), (ir, ii) = np.reshape(gram, (2, count, -1, 2, count, k)).transpose(0, 3, 1, 4, 2, 5)
-        first = np.array([self._first_traces(q, extras) for q in resolvents])
+        diagonal = all(b.ndim == 1 for b in matrices)
+        gram = (_diagonal_gram if diagonal else _gram)(resolvents, matrices, k, ar)
+        (rr, ri), (ir, ii) = gram.reshape(len(matrices), k, 2, count, 2, count).transpose(2, 4, 3, 5, 0, 1)
         formed = np.empty((count, 2 * count, first.shape[1], k + 1), first.dtype)
         formed[..., 1:, 1:] = np.hstack([ar.complex(rr - ii, ir + ri), ar.complex(rr + ii, ir - ri)])
         formed[..., 0, :], formed[..., 0] = mirror(first, ar)[:, : k + 1], first[:, None]
         right = mirror(self._expansion(at.z, at.kappa), ar).transpose(0, 2, 1)
         traces = self._expansion(at.z, at.kappa, len(extras))[:, None] @ formed @ right / self.n
-        beyond = 1 / (np.outer(at.z, mirror(at.z, ar)) * self.n)
+        beyond = 1 / np.outer(at.z, mirror(at.z, ar))
         traces[..., 0, 0] += beyond * self.null
         if extras:
-            traces[..., -1, 0] += beyond * extra.diagonal()[self.r :].sum()
+            traces[..., -1, 0] += beyond * (extra.diagonal()[self.r :].sum() / self.n)
         return traces
 
     def apply(self, at: Solution, vectors: Array) -> Array:
@@ -169,3 +160,51 @@ class Dense(System):
             self.ar.real(self._combination(kappa, z)) for z, kappa in zip(at.z, at.kappa, strict=True)
         )
         return np.array([(np.linalg.eigvalsh(matrix.astype(float)) < 0).sum() for matrix in matrices])
+
+
+def _parts(blocks: Iterable[Array], ar: Arithmetic) -> Array:
+    """The real parts of some matrices as rows, and then their imaginary parts."""
+    stack = np.array([block.ravel() for block in blocks])
+    return np.vstack([ar.real(stack), ar.imag(stack)])
+
+
+def _gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Arithmetic) -> Array:
+    """tr(B_u·X·B_v·Y) for v < k, with X and Y over the real and imaginary parts of the resolvents."""
+    total = 0
+    for start in range(0, len(resolvents[0]), 64):
+        rows = slice(start, start + 64)
+        left = [
+            _parts((b[rows, None] * q[rows] if b.ndim == 1 else b[rows] @ q for q in resolvents), ar)
+            for b in matrices
+        ]
+        right = [_parts((times(q[rows], b) for q in resolvents), ar) for b in matrices[:k]]
+        total = total + np.array([[ar.matmul(x, y.T) for y in right] for x in left])
+    return total
+
+
+def _diagonal_gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Arithmetic) -> Array:
+    """The same for nonnegative diagonals, as with two classes. Symmetry then saves four fifths of the work."""
+    total, step = np.zeros((k, k, 2 * len(resolvents), 2 * len(resolvents)), int) * ar.eps, 8
+    for start in range(0, len(resolvents[0]), step):
+        rows = slice(start, start + step)
+        block = _parts((q[rows, start:] for q in resolvents), ar)
+        for u, v in combinations_with_replacement(range(k), 2):
+            weight = np.outer(matrices[u][rows], matrices[v][start:]) + np.outer(
+                matrices[v][rows], matrices[u][start:]
+            )
+            weight[:, :step] /= 2  # The block on the diagonal holds both of its triangles.
+            weighted = block * np.sqrt(weight.ravel())
+            total[u, v] = total[v, u] = total[u, v] + ar.matmul(weighted, weighted.T)
+    return total
+
+
+def _small_product(step: Array, q: Array, ar: Arithmetic) -> Array:
+    """step·Q̄ as a first-order correction, whose own second order exceeds the rounding of single precision."""
+    if ar is not FLOAT64:
+        return ar.matmul(step, q)
+    scales = [abs(x.diagonal()).max() + ar.tiny for x in (step, q)]
+    left, right = (
+        np.multiply(x, 1 / scale, out=np.empty(x.shape, np.complex64))
+        for x, scale in zip((step, q), scales, strict=True)
+    )
+    return (left @ right) * (scales[0] * scales[1])

@@ -138,9 +138,12 @@ def step(system: System, z: Array, g: Array) -> tuple[Solution, Array, Array]:
     moved, blurred = ((x / size).max(axis=1) for x in (ar.abs(change), noise))
     left = np.minimum(moved * gearing * ar.abs(inverse).max(axis=(1, 2)) * 4, ar.number(1)) * moved
     g, pull = ar.mid(g + change), mixed * weight
-    m, square = (first[:, 0] + (pull * change).sum(axis=1)) / system.c, ar.abs(second[:, 0, 0])
+    m, null = (first[:, 0] + (pull * change).sum(axis=1)) / system.c, system.null / z
+    square, trace = ar.abs(second[:, 0, 0] - null / z), ar.abs(first[:, 0] + null)
     doubt = (ar.abs(pull) * (noise + size * (2 * left + 2 * ar.eps)[:, None])).sum(axis=1) + square * shift
-    error = (left + blurred + 2 * ar.eps) * gearing + shift * square / (ar.abs(first[:, 0]) + ar.tiny)
+    error = (left + blurred + 2 * ar.eps) * gearing + shift * square / (
+        trace + ar.abs(null) * ar.eps + ar.tiny
+    )
     found = Solution(
         z,
         g,

@@ -63,6 +63,8 @@ class System(ABC):
     """Its vectors as columns, or None for the standard basis."""
     blur: Scalar = 0
     """The absolute error that the change of basis leaves in the covariances."""
+    null: Scalar
+    """The dimension in which every covariance vanishes, over n. The blur does not touch it."""
     lowest: Scalar
     """The least positive eigenvalue of a covariance."""
     bounds: tuple[Scalar, Scalar]
@@ -116,7 +118,16 @@ class System(ABC):
 
 def times(rows: Array, matrix: Array) -> Array:
     """rows·matrix, where the matrix may be a diagonal."""
-    return rows * matrix if matrix.ndim == 1 else rows @ matrix
+    if matrix.ndim == 1:
+        return rows * matrix
+    split = np.iscomplexobj(rows) and np.isrealobj(
+        matrix
+    )  # NumPy would make both complex, at twice the work.
+    return (
+        np.ascontiguousarray(rows.real) @ matrix + 1j * (np.ascontiguousarray(rows.imag) @ matrix)
+        if split
+        else rows @ matrix
+    )
 
 
 def mirror(x: Array, ar: Arithmetic) -> Array:

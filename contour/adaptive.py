@@ -13,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from contour.arithmetic import Array, Scalar
+from contour.clearance import rows
 from contour.panels import Arc, Panels, Samples, Span, sums
 from contour.precision import Estimate, Goal, brief, require_resolved
 from contour.rules import PROBES, Rule, rule
@@ -127,17 +128,22 @@ class _Mesh:
                 return list(map(merge, a, b))
             return np.concatenate([a, b], axis=-1)[..., order] if np.ndim(a) else a
 
-        coarse = self.panels
-        self._whole(finer, Samples(*map(merge, old, self._sample(finer.nodes[fresh]))))
-        before, after = (panels.roughness(self.ar).max() for panels in (coarse, self.panels))
-        # The rounding of nodes counts for more as the integrand varies more. If that grows with every level
-        # while the size does not, it is an oscillation, for which the trapezoid rule is far cheaper than panels.
-        steady = abs(self.panels.size - coarse.size) < coarse.size / 5
-        if (steady & (self.panels.rounding > 2 * coarse.rounding)).any():
-            self.limit = max(self.limit, min(10 * finer.n, MAX_NODES // 4))
+        before = self.panels.roughness(self.ar).max()
+        samples = Samples(*map(merge, old, self._sample(finer.nodes[fresh])))
+        self._whole(finer, samples)
+        after = self.panels.roughness(self.ar).max()
+        if after > -1 and self._oscillates(samples.values):  # Panels would need ten times the nodes.
+            self.limit = min(max(self.limit, 10 * finer.n), MAX_NODES // 10)
         # Tripling cubes the error of an analytic integrand, once the nodes begin to resolve it.
         if not (after < 2 * before < -2 or after > -1) or finer.n >= self.limit:
             self.samples = None
+
+    def _oscillates(self, values: Sequence[Array]) -> bool:
+        """Whether some integrand turns back at many of the nodes, as it does not for a peak or a pole."""
+        table = rows(values)
+        steps = np.diff(table)
+        turns = abs(np.diff(steps)) > abs(steps[:, 1:]) + abs(table[:, 2:]) / 1000
+        return bool(turns.mean(axis=1).max() > 0.2)
 
     def _cover(self) -> None:
         self.spans = []
@@ -162,7 +168,7 @@ class _Mesh:
         self.spans, self.panels = [self.spans[i] for i in np.flatnonzero(kept)] + spans, Panels.join(panels)
 
     def _noisy(self, parents: Panels, children: Panels, spans: list[Span]) -> Array:
-        """Where the error is noise in the integrand. It survives in every child; a singularity spares some."""
+        """Where the error is noise, which survives in every child. A singularity spares some."""
         ar, before = self.ar, parents.roughness(self.ar)
         noisy = children.roughness(ar).reshape(len(before), 4, -1).min(axis=1) > before - 1
         # So does an oscillation that is not yet resolved, but not in a far smaller panel.
@@ -187,7 +193,8 @@ class _Mesh:
         if not width > 4 * grain:
             return []
         if not span.tip:
-            return [Span(*pair, *span[2:]) for pair in pairwise(self._divide(span.start, span.stop, 4))]
+            edges = self._divide(span.start, span.stop, 4)
+            return [Span(*pair, False, span.anchor, span.side) for pair in pairwise(edges)]
         side = 1 if span.stop > span.start else -1
         inner = ar.mid(span.start + side * max(width * min(width, ar.number(1 / 64)), grain))
         edges = self._divide(np.log(abs(inner - span.start)), np.log(width), 3)

@@ -203,7 +203,8 @@ class Float64(Arithmetic):
         return a * np.nan if singular else invert(lu, pivots, lwork=64 * len(a), overwrite_lu=True)[0].T
 
     def eigh(self, a: Array) -> tuple[Array, Array]:
-        return tuple(np.linalg.eigh(a))
+        values, vectors = np.linalg.eigh(a)
+        return values, vectors
 
     def matmul(self, a: Array, b: Array) -> Array:
         return a @ b

@@ -43,7 +43,7 @@ class Band(NamedTuple):
         """The points with parameters s, and dx/ds."""
         lo, width, left, right = self
         (sine, cosine), length = ar.sin_cos_pi(s / 2), self.length
-        # Each point is measured from its nearer end. From the other, rounding in u would grow with the length.
+        # Each point is measured from its nearer end. From the other, rounding would grow with the length.
         middle = np.log1p(width / (2 * left)) + np.log1p(width / (width + 2 * right))
         u = sine * sine * length
         low, distance = np.asarray(ar.real(u) < middle, dtype=bool), np.empty_like(u)

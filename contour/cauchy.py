@@ -100,17 +100,19 @@ def fit(
             found, excess = tried
             if excess <= 0 or least - 0.3 <= excess <= noise:
                 return found
-            # A near miss tells how far off the obstacle is, and a few more nodes will do. Further ones do not.
+            # A near miss tells where the obstacle is, and a few more nodes will do. Further ones do not.
             shrink *= max(step - excess / (1.5 * digits), 0.7 if len(found.z) < 20 * digits else 0.4)
             step, least = step - 0.12, min(least, excess)
         return None
 
     # At many digits, a search for few finds out sooner that there is no path.
-    screen = tolerance._replace(digits=4)
-    if (tame or tolerance.digits < 17 or search(screen)) and (found := search(tolerance)):
+    if (tame or tolerance.digits < 17 or search(tolerance._replace(digits=4))) and (
+        found := search(tolerance)
+    ):
         return found
     where = ""
-    if tight := attempt(screen, 0.1, RESOLUTION):  # On a tight path the miss peaks at the obstacle.
+    # On a tight path the miss peaks at the obstacle.
+    if tight := attempt(Tolerance(min(tolerance.digits, 14)), 0.2, RESOLUTION):
         miss = np.nan_to_num(ar.log10(tight[0].miss[:-1] if path is None else tight[0].miss))
         where = f" near {brief(tight[0].x[miss.max(axis=0).argmax()])}"
     if path:

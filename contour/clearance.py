@@ -14,7 +14,8 @@ Values: TypeAlias = Callable[[Array], Sequence[Array]]
 """Several arrays of function values, with the nodes on their last axis."""
 
 _LADDER = 2.0 ** np.arange(-110, 1)
-_STEPS = np.arange(4.0, 15.0)
+STEPS = np.arange(4, 15) + np.sin(np.arange(11) ** 2) / 4
+"""Nearly even, for tables of differences. Along even steps the rounding errors may lie on a line."""
 
 
 def rows(values: Sequence[Array]) -> Array:
@@ -38,16 +39,24 @@ def bend(f: Values, edge: Scalar, width: Scalar, ar: Arithmetic) -> Scalar | Non
     return distance[level.argmax()] if level.argmax() > 2 else ar.number(0)
 
 
+def differences(values: Array, order: int, ar: Arithmetic) -> Array:
+    """The largest difference of an order, for values at the first few `STEPS` along the last axis."""
+    steps = ar.number(STEPS[: values.shape[-1]])
+    for k in range(1, order + 1):
+        values = np.diff(values) * (k / (steps[k:] - steps[:-k]))
+    return ar.abs(values).max(axis=-1)
+
+
 def noise(f: Values, x: Array, scale: Scalar, ar: Arithmetic) -> Array:
     """The rounding error of f near each x, from a table of differences: Moré and Wild (2011).
 
     Those of a smooth function fall from one order to the next, and those of noise double.
     """
     step = np.where(x == 0, scale, x) * ar.eps**0.23
-    values = np.array(f(ar.mid(x[:, None] + step[:, None] * ar.number(_STEPS)).ravel()))
-    fifth = np.diff(values.reshape(*values.shape[:-1], len(x), len(_STEPS)), 5)
-    fifth, sixth = (ar.abs(table).max(axis=-1) for table in (fifth, np.diff(fifth)))
-    return np.where(ar.finite(sixth) & (sixth > fifth), sixth / 8, ar.number(0))
+    values = np.array(f(ar.mid(x[:, None] + step[:, None] * ar.number(STEPS)).ravel()))
+    values = values.reshape(*values.shape[:-1], len(x), len(STEPS))
+    fifth, sixth = (differences(values, order, ar) for order in (5, 6))
+    return np.where(ar.finite(sixth) & (2 * sixth > fifth), sixth / 8, ar.number(0))
 
 
 def margins(f: Values, lo: Scalar, hi: Scalar, ar: Arithmetic) -> list[Scalar | None]:

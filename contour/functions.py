@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from contour.arithmetic import FLOAT64, LOCK, Arithmetic, Array, Multiprecision
+from contour.clearance import STEPS, differences
 from contour.precision import Breakdown, LimitedPrecision
 from contour.ufuncs import wrap
 
@@ -72,7 +73,7 @@ class Function:
         ]
 
     def _first_call(self, caller: _Caller, z: Array, *, guarded: bool) -> Array:
-        """One node apart from several, which exposes a function that ignores its nodes or branches on them."""
+        """One node apart from several, which exposes a function that ignores or branches on its nodes."""
         parts = [z[:1], z[1:] if len(z) > 2 else z[[-1, -1]]]
         with _no_discarded_parts() if guarded else nullcontext():
             values = [np.asarray(caller(part)) for part in parts]
@@ -110,15 +111,16 @@ class Function:
             return
         at, fine = np.array([1, 3, 5]) * len(z) // 7, Multiprecision(400)
         with fine.active():
-            spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.29, 0.31, 0.37])
-            steps = fine.number(np.outer([2.0**-20, 2.0**-30], [1, 2, 3, 4, 5, 6]))
+            spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.05, 0.06, 0.07])
+            steps = fine.number(np.outer([2.0**-20, 2.0**-30], STEPS[:4]))
             nodes = fine.mid(z[at, None, None] + spacing[:, None, None] * steps)
-            values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 6)
-            coarse, close = fine.abs(np.diff(values, 3)).max(axis=-1).T
-            size = fine.abs(values[:, 1, 0])
-            noisy = (close > coarse * 2.0**-15) & (close > size * 2.0**-300) & (close < size * 2.0**-33)
-            if noisy.any():
-                raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
+            values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
+            coarse, close = (fine.log10(x) for x in differences(values, 3, fine).T)
+            size = fine.log10(values[:, 1, 0])
+        # It should fall by 9 decades. If f hardly changes, rounding makes it vanish instead.
+        rounding = np.where(close > coarse - 4.5, close, np.where(close < coarse - 18, coarse, size)) - size
+        if np.any((rounding > -90) & (rounding < -10)):
+            raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
         self._check_meaning(caller, nodes[:, 0, 0])
         self._precise = True
 

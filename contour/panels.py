@@ -144,8 +144,8 @@ def _product(rule: Rule, weight: Array, values: Array, ar: Arithmetic) -> Array:
 
 def _reach(z: Array, ar: Arithmetic) -> Array:
     """Rounding a node moves f by eps·|z·f'(z)|, which is this share of the step to its neighbour."""
-    blur = abs(z[:, 1:]) * (2 * ar.eps)
-    return ar.mid(blur / (abs(z[:, 1:] - z[:, :-1]) + blur + ar.tiny))
+    blur = abs(z[:, 1:]) * (2 * ar.eps) + ar.tiny
+    return blur / (ar.abs(z[:, 1:] - z[:, :-1]) + blur)
 
 
 def _split_nulls(

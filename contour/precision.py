@@ -22,7 +22,7 @@ MAX_EXTRA_DIGITS = 1000
 UNDERFLOW = 1e-300
 """Float64 results are not held to errors smaller than this."""
 
-_DEFAULT_RTOL = Fraction(1, 10**12)
+_DEFAULT_RTOL, _HUGE = Fraction(1, 10**12), Fraction(10**300)
 
 
 class Goal(NamedTuple):
@@ -117,7 +117,7 @@ class Settings:
     def _tolerances(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
         if self.digits:
             return ar.number(self.rtol), ar.number(self.atol)
-        rtol, atol = (float(min(x, 10**300)) for x in (self.rtol, self.atol))
+        rtol, atol = (float(min(x, _HUGE)) for x in (self.rtol, self.atol))
         return ar.number(rtol), ar.number(max(atol, UNDERFLOW))
 
     def export(self, x: Array, ar: Arithmetic) -> Any:
@@ -186,8 +186,8 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
         zero = value <= error
         if not error.max() < previous - 1:
             break
-        # More digits mend trouble only if it was noise, and then they need few nodes.
-        best, patience = result, 0.1 if found.trouble else 1.0
+        # More digits mend trouble only if it came of rounding, and then they need few nodes.
+        best, patience = result, 0.25 if found.trouble else 1.0
         previous, step = error.max(), (error - allowed)[~zero].max(initial=0) + 4
         if zero.any():
             # The error must be small in itself too: terms of size 1e200 can hide a 1 for 100 more digits.

@@ -37,7 +37,7 @@ def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
     """The rule of a kind with n nodes. A periodic rule needs n even."""
     odd, sign, sines = np.arange(1, 2 * n, 2), 1 - 2 * (np.arange(n) % 2), _sines(n, ar)
     s, sine, cosine = ar.mid(ar.number(odd) / (2 * n)), sines[odd], sines[odd + n]
-    weights, probes, reach = ar.number(1) / n, ar.number(PROBES), [SAFETY] * len(PROBES)
+    weights, probes, reach = ar.number(1) / n, ar.number(PROBES), [float(SAFETY)] * len(PROBES)
     probe_sine, probe_cosine = ar.sin_cos_pi(probes[:, None])
     # Barycentric weights for trigonometric and for Chebyshev points: Berrut and Trefethen (2004).
     if kind == "periodic":

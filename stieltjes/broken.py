@@ -98,9 +98,9 @@ class BrokenMeasure(Measure):
     def cancelled(self) -> Scalar:
         """An estimate of ∫|dμ| − |∫dμ|, which is 0 for a measure of one sign."""
         ar, parts, nodes = self.ar, [self.atoms().mass[0]], 64
-        for index, cut in enumerate(self.bands()):
+        for cut in self.bands():
             at, speed = cut.at(ar.number((np.arange(nodes) + 0.5) / nodes), ar)
-            parts.append(self.density(index, at)[0][0] * speed / nodes)
+            parts.append(self.density(at)[0][0] * speed / nodes)
         masses = ar.mid(np.concatenate(parts))
         return ar.mid(ar.abs(masses).sum() - abs(masses.sum()))
 
@@ -133,10 +133,10 @@ class BrokenMeasure(Measure):
         margin = self.radius / 7
         ends = [self.bounds[0] - margin, *self.edges, self.bounds[1] + margin]
         atoms = self._weigh([x for gap in zip(ends[::2], ends[1::2], strict=True) for x in self._poles(*gap)])
-        bands = {
-            index: band(lo, ar.mid(hi - lo), self._clearance(lo, hi), self._clearance(hi, lo))
-            for index, (lo, hi) in enumerate(self.edges.reshape(-1, 2))
-        }
+        bands = [
+            band(lo, ar.mid(hi - lo), self._clearance(lo, hi), self._clearance(hi, lo))
+            for lo, hi in self.edges.reshape(-1, 2)
+        ]
         scale = ar.abs(moments).max() + ar.abs(atoms.mass).sum()
         pieces = Part(self, bands, atoms, ar.number([scale]))
 

@@ -109,9 +109,9 @@ def hidden_poles(measure: Measure) -> list[tuple[float, float]]:
     from scipy.interpolate import AAA
 
     found, atoms = [], measure.atoms().x
-    for index, band in enumerate(measure.bands()):
+    for band in measure.bands():
         at, _ = band.at((np.arange(200) + 0.5) / 200, FLOAT64)
-        h: Array = measure.density(index, at)[0][0] / np.sqrt(at.above * at.below)
+        h: Array = measure.density(at)[0][0] / np.sqrt(at.above * at.below)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             fit = AAA(at.x, h, rtol=1e-12, max_terms=40)
         for z, residue in zip(fit.poles(), fit.residues(), strict=True):

@@ -21,7 +21,7 @@ _LADDER = 2.0 ** -(np.arange(1, 320) / 8 + 0.0123)
 class DerivedMeasure(Measure):
     """Finds the support where the transform jumps across the axis, and the atoms at its poles."""
 
-    prefers = "contour"
+    prefers, loose = "contour", True
 
     def __init__(
         self,

@@ -14,29 +14,30 @@ _CHUNK = 1024
 def pdf(measure: Measure, x: Array) -> tuple[Array, Array]:
     ar = measure.ar
     value, error = np.full((2, len(x)), ar.number(0))
-    for index, band in enumerate(measure.bands()):
-        above, below = ar.mid(x - band.lo), ar.mid(band.hi - x)
-        low, high = measure.edge_error(band.lo), measure.edge_error(band.hi)
-        inside = np.flatnonzero((above > low) & (below > high))
-        if len(inside):
-            at = Position(x[inside], above[inside], below[inside])
-            density, slack = measure.density(index, at)
-            blur = (low + ar.tiny * ar.eps) / at.above + high / at.below + 8 * ar.eps
-            value[inside], error[inside] = density[0], (ar.abs(density) * blur + slack)[0]
-        for side, distance, doubt in ((0, above, low), (1, below, high)):
-            if (near := ar.abs(distance) <= doubt).any():  # Too near an edge to tell on which side.
-                limit, limit_error, size = _at_edge(measure, index, band, side, doubt)
-                value[near], error[near] = limit, np.where(distance[near] == 0, limit_error, size)
+    if not (bands := measure.bands()):
+        return value, error
+    edges = np.array([(band.lo, band.hi) for band in bands])
+    nearest = np.searchsorted(ar.mid((edges[1:, 0] + edges[:-1, 1]) / 2), x)
+    above, below = ar.mid(x - edges[nearest, 0]), ar.mid(edges[nearest, 1] - x)
+    low, high = measure.edge_error(edges)[nearest].T
+    if (inside := (above > low) & (below > high)).any():
+        density, slack = measure.density(Position(x[inside], above[inside], below[inside]))
+        blur = ((low + ar.tiny * ar.eps) / above + high / below)[inside] + 8 * ar.eps
+        value[inside], error[inside] = density[0], (ar.abs(density) * blur + slack)[0]
+    for side, distance, doubt in ((0, above, low), (1, below, high)):
+        for i in np.flatnonzero(ar.abs(distance) <= doubt):  # Too near an edge to tell on which side.
+            value[i], limit_error, size = _at_edge(measure, bands[nearest[i]], side, doubt[i])
+            error[i] = limit_error if distance[i] == 0 else size
     return value, error
 
 
-def _at_edge(measure: Measure, index: int, band: Band, side: int, doubt: Scalar) -> tuple[Scalar, ...]:
+def _at_edge(measure: Measure, band: Band, side: int, doubt: Scalar) -> tuple[Scalar, ...]:
     """The limit of the density at an edge, its error, and the density's size within `doubt` of the edge."""
     ar = measure.ar
     reach = min(band.width, band.right if side else band.left)
     near = ar.mid(np.array([ar.eps**0.5, ar.eps**0.7]) * reach + 4 * doubt)
     above, below = (band.width - near, near) if side else (near, band.width - near)
-    outer, inner = ar.mid(measure.density(index, Position(above + band.lo, above, below))[0][0])
+    outer, inner = ar.mid(measure.density(Position(above + band.lo, above, below))[0][0])
     if inner < 0.99 * outer:
         size = inner * (doubt / near[1]) ** 0.25
         return ar.number(0), size, size
@@ -45,14 +46,14 @@ def _at_edge(measure: Measure, index: int, band: Band, side: int, doubt: Scalar)
     return inner, abs(outer - inner) * (2 * near[1] / near[0]) + inner * (8 * ar.eps), inner
 
 
-def _partial_masses(measure: Measure, index: int, band: Band, ends: Array) -> tuple[Array, Array]:
+def _partial_masses(measure: Measure, band: Band, ends: Array) -> tuple[Array, Array]:
     """The mass of a band up to each of the parameters `ends`."""
     ar = measure.ar
 
     def chunk(ends: Array) -> tuple[Array, Array]:
         def sample(s: Array) -> Samples:
             at, speed = band.at(np.outer(ends, s).ravel(), ar)
-            density, slack = measure.density(index, at)
+            density, slack = measure.density(at)
             speed = speed.reshape(len(ends), -1) * ends[:, None]
             noise = slack[0].reshape(speed.shape) * speed if np.ndim(slack) else 0
             return Samples(s, [density[0].reshape(speed.shape) * speed], np.full((1, len(s)), one), 0, noise)
@@ -69,10 +70,10 @@ def cdf(measure: Measure, x: Array) -> tuple[Array, Array]:
     ar, atoms = measure.ar, measure.atoms()
     value = np.cumsum(np.append(ar.number(0), atoms.mass[0]))[np.searchsorted(atoms.x, x, side="right")]
     error = value * (4 * ar.eps)
-    for index, band in enumerate(measure.bands()):
+    for band in measure.bands():
         inside, past = (x > band.lo) & (x < band.hi), x >= band.hi
         ends = np.append(band.parameter(x[inside], ar), ar.number(1))
-        for total, part in zip((value, error), _partial_masses(measure, index, band, ends), strict=True):
+        for total, part in zip((value, error), _partial_masses(measure, band, ends), strict=True):
             total[inside] += part[:-1]
             total[past] += part[-1]
         error[inside] += pdf(measure, x[inside])[0] * measure.edge_error(x[inside])
@@ -90,26 +91,26 @@ def ppf(measure: Measure, q: Array) -> tuple[Array, Array]:
     owner = np.searchsorted(ar.mid(reached + doubt), q)
     value = tops[owner]
     error = measure.edge_error(value)
-    for index, band in enumerate(measure.bands()):
+    for band in measure.bands():
         position = parts.index((ar.mid(band.lo), ar.mid(band.hi)))
         before = reached[position - 1] if position else ar.number(0)
         value[(owner == position) & (q <= before)] = band.lo
         inside = (owner == position) & (q > before) & (q < reached[position] - doubt[position])
         if inside.any():
             unsure = doubt[position - 1] if position else 0
-            value[inside], error[inside] = _invert(measure, index, band, q[inside] - before, unsure)
+            value[inside], error[inside] = _invert(measure, band, q[inside] - before, unsure)
     return value, error
 
 
-def _invert(measure: Measure, index: int, band: Band, mass: Array, unsure: Scalar) -> tuple[Array, Array]:
+def _invert(measure: Measure, band: Band, mass: Array, unsure: Scalar) -> tuple[Array, Array]:
     """Newton's method in a bracket, on logarithms because the mass is a power of s in the tail."""
     ar = measure.ar
-    lo, hi, s = (np.full(len(mass), ar.number(x)) for x in (0, 1, 0.5))
+    lo, hi, s = (ar.number(np.full(len(mass), x)) for x in (0, 1, 0.5))
     x, error, todo = 0 * s, 0 * s, np.arange(len(mass))
     for _ in range(ar.bits):
         at, speed = band.at(s, ar)
-        found, doubt = _partial_masses(measure, index, band, s)
-        density, miss = measure.density(index, at)[0][0], ar.abs(found - mass)
+        found, doubt = _partial_masses(measure, band, s)
+        density, miss = measure.density(at)[0][0], ar.abs(found - mass)
         x[todo], error[todo] = at.x, (miss + doubt + unsure) / density + measure.edge_error(at.x)
         short = np.asarray(found < mass, dtype=bool)
         lo, hi = np.where(short, s, lo), np.where(short, hi, s)

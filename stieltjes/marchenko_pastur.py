@@ -79,6 +79,6 @@ class MarchenkoPasturMeasure(Measure):
         zero = self.ar.number([0])
         return Atoms(zero, np.array([[-self.defect / self.c]]), zero)
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
+    def density(self, at: Position) -> tuple[Array, Array]:
         root = np.sqrt(at.above / self.scale * (at.below / self.scale))
         return (root / (at.x * (2 * self.ar.pi * self.c)))[None], 0

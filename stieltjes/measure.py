@@ -38,6 +38,8 @@ class Measure(ABC):
     """A bound on the total variation. It equals `mass` for a positive measure."""
     prefers: str = "residues"
     """The cheaper route."""
+    loose: bool = False
+    """Whether `bounds` may be far too wide, so that it can pay to find the support."""
 
     @abstractmethod
     def transform(self, z: Array) -> tuple[Array, Array]:
@@ -45,14 +47,14 @@ class Measure(ABC):
 
     @abstractmethod
     def bands(self) -> list[Band]:
-        """The rising components of the continuous part, with the clearances of the density's singularities."""
+        """The rising components of the continuous part, with the distances to the density's poles."""
 
     def atoms(self) -> Atoms:
         nowhere = self.ar.number(np.zeros(0))
         return Atoms(nowhere, nowhere.reshape(len(self.mass), 0), nowhere)
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
-        """The density within one of the bands, and its error beyond rounding, which may be 0."""
+    def density(self, at: Position) -> tuple[Array, Array]:
+        """The density within the bands, and its error beyond rounding, which may be 0."""
         m, error = self.transform(self.ar.complex(at.x))
         jump = self.ar.imag(m) + 0 * self.ar.real(m)  # FLINT's 1/0 is NaN in its real part only.
         return jump / self.ar.pi, error / self.ar.pi
@@ -89,5 +91,5 @@ class Scaled(Measure):
         mass, slack = self._scale(atoms.mass, atoms.slack)
         return atoms._replace(mass=mass, slack=slack)
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
-        return self._scale(*self.base.density(index, at))
+    def density(self, at: Position) -> tuple[Array, Array]:
+        return self._scale(*self.base.density(at))

@@ -12,9 +12,9 @@ from stieltjes.routes import Integrand, collapsed
 
 
 class Part(Measure):
-    """The bands are keyed by their index in the whole. Only integrals on the axis are possible."""
+    """Only integrals on the axis are possible."""
 
-    def __init__(self, whole: Measure, bands: dict[int, Band], atoms: Atoms, variation: Array) -> None:
+    def __init__(self, whole: Measure, bands: list[Band], atoms: Atoms, variation: Array) -> None:
         self.whole, self._bands, self._atoms = whole, bands, atoms
         self.ar, self.bounds, self.mass, self.variation = whole.ar, whole.bounds, whole.mass, variation
 
@@ -22,13 +22,13 @@ class Part(Measure):
         raise TypeError("a part of a measure has no transform of its own")
 
     def bands(self) -> list[Band]:
-        return list(self._bands.values())
+        return self._bands
 
     def atoms(self) -> Atoms:
         return self._atoms
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
-        return self.whole.density(list(self._bands)[index], at)
+    def density(self, at: Position) -> tuple[Array, Array]:
+        return self.whole.density(at)
 
     def integral(self, f: Integrand, goal: Goal) -> Estimate:
         """∫ f over all of this part. Infinite ends tell `collapsed` not to expect the mass of the whole."""
@@ -40,10 +40,10 @@ def split(measure: Measure) -> list[Part]:
     found = measure.atoms()
     slack = found.slack + 0 * found.mass
 
-    def part(bands: dict[int, Band], span: slice) -> Part:
+    def part(bands: list[Band], span: slice) -> Part:
         atoms = Atoms(found.x[span], found.mass[:, span], found.blur[span], slack[:, span])
         return Part(measure, bands, atoms, measure.variation)
 
     present = np.flatnonzero((measure.ar.abs(found.mass) + slack > 0).any(axis=0))
-    parts = [part({index: band}, slice(0)) for index, band in enumerate(measure.bands())]
-    return sorted([*parts, *(part({}, slice(i, i + 1)) for i in present)], key=Measure.parts)
+    parts = [part([band], slice(0)) for band in measure.bands()]
+    return sorted([*parts, *(part([], slice(i, i + 1)) for i in present)], key=Measure.parts)

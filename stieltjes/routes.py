@@ -80,7 +80,7 @@ def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     whole = f.over == (None, None)
     kept = np.array([whole or selected((x, x), f.over) for x in atoms.x], dtype=bool)
     value, error = _residues(f, measure, atoms, kept)
-    bands = [(i, b) for i, b in enumerate(measure.bands()) if selected((b.lo, b.hi), f.over)]
+    bands = [b for b in measure.bands() if selected((b.lo, b.hi), f.over)]
     if not bands:
         if whole:
             _check_mass(measure, atoms.mass.sum(axis=1), (atoms.slack + 0 * atoms.mass).sum(axis=1), goal)
@@ -88,7 +88,8 @@ def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     # The masses ride along as k more integrands.
     atol = np.concatenate([(goal.atol + 0 * error).ravel(), measure.variation * (goal.rtol + 1000 * ar.eps)])
     offset = np.concatenate([value.ravel(), atoms.mass[:, kept].sum(axis=1)])
-    found = adapt([_arc(f, measure, i, b, goal) for i, b in bands], goal._replace(atol=atol), offset)
+    arcs = [_arc(f, measure, band, goal, RESOLUTION * min(1, 8 / len(bands))) for band in bands]
+    found = adapt(arcs, goal._replace(atol=atol), offset)
     if whole and not found.trouble:
         slack = (atoms.slack + 0 * atoms.mass).sum(axis=1)
         _check_mass(measure, found.value[-k:], found.error[-k:] + slack, goal)
@@ -115,8 +116,8 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tupl
     error = size * (ar.abs(mass) * (16 * ar.eps) + slack)
     if np.any(blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)):
         sides = np.split(np.array(f.values(np.concatenate([x + blur, x - blur]))), 2, axis=-1)
-        shifts = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)
-        error += np.maximum(*shifts) * ar.abs(mass)
+        above, below = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)
+        error += np.maximum(above, below) * ar.abs(mass)
     if not f.domain:  # On a band the null rules see the noise in f. Here nothing else would.
         width = ar.mid(measure.bounds[1] - measure.bounds[0])
         scale = width if width > 0 else ar.number(1)
@@ -124,7 +125,7 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tupl
     return (here * mass).sum(axis=-1), error.sum(axis=-1)
 
 
-def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> Arc:
+def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: float) -> Arc:
     """One band as an arc, mapped to suit both the density and f."""
     ar, singular = goal.ar, False
     if f.domain:
@@ -139,7 +140,7 @@ def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> 
 
     def sample(s: Array) -> Samples:
         at, speed = band.at(s, ar)
-        density, slack = measure.density(index, at)
+        density, slack = measure.density(at)
         weights, one = density * speed, np.full((1, len(s)), ar.number(1))
         doubt = slack * speed if np.ndim(slack) else 0
         slack = np.vstack([doubt, 0 * one]) if np.ndim(slack) else 0
@@ -150,7 +151,7 @@ def _arc(f: Integrand, measure: Measure, index: int, band: Band, goal: Goal) -> 
     rate, efolds = band.rate(0.92 * math.pi / 2 if f.domain else math.pi), (goal.digits + 1.5) * math.log(10)
     nodes = efolds / (2 * rate) + 4 if f.proven else efolds / rate + 6
     if not f.domain:
-        nodes = max(nodes, RESOLUTION * math.sqrt(2.5 + float(band.length)))
+        nodes = max(nodes, resolution * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
     kind: Kind = "open" if singular else "even"
     ends = () if f.proven else f.values(np.array([band.lo, band.hi]))
@@ -165,10 +166,11 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
             'points= names places where f is not smooth, so it needs method="residues".', final=True
         )
     # Aim first for a little more than rtol, which is enough unless the value is small beside f.
-    for digits in dict.fromkeys([float(min(goal.digits + 2, ar.digits)), ar.digits]):
-        fits = fitted(
-            f, measure, Tolerance(digits, goal.atol / (30 * measure.variation.max() + ar.tiny)), path
-        )
+    floor = goal.atol / (30 * measure.variation.max() + ar.tiny)
+    for digits, tight in dict.fromkeys(
+        [(min(goal.digits + 2, ar.digits), False), (ar.digits, measure.loose)]
+    ):
+        fits = fitted(f, measure, Tolerance(digits, floor), path, tight=tight)
         if not fits:
             return collapsed(f, measure, goal)
         value, error = (
@@ -184,21 +186,26 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
     return Estimate(value, error, evaluations, reduce(add, (rule.path for rule in fits)))
 
 
-def fitted(f: Integrand, measure: Measure, tolerance: Tolerance, path: Path | None = None) -> list[Fit]:
-    """One contour round all that is asked for; failing that, one round each part of it."""
+def fitted(
+    f: Integrand, measure: Measure, tolerance: Tolerance, path: Path | None = None, *, tight: bool = False
+) -> list[Fit]:
+    """One contour round all that is asked for; failing that, one round each part of it.
+
+    Unless `tight`, the first try goes round the bounds, which are known without finding the support.
+    """
     ar, domain = measure.ar, f.domain or (None, None)
     lower, upper = ([x for x in pair if x is not None] for pair in zip(domain, f.over, strict=True))
     between = (max(lower, default=None), min(upper, default=None))
     attempt = partial(fit, f.values, tolerance=tolerance, ar=ar, path=path, tame=f.domain is not None)
     failure = None
-    if f.over == (None, None) and path is None:  # The bounds are known without finding the support.
+    if f.over == (None, None) and path is None and not tight:
         try:
             return [attempt(Target([tuple(map(ar.mid, measure.bounds))], (), between))]
         except Breakdown as breakdown:
             failure = breakdown
     parts = measure.parts()
     inside = [part for part in parts if selected(part, f.over)]
-    if inside and (failure is None or inside[0][0] > measure.bounds[0]):
+    if inside and (failure is None or inside[0][0] > measure.bounds[0] or measure.loose):
         try:
             return [attempt(Target(inside, [part for part in parts if not selected(part, f.over)], between))]
         except Breakdown as breakdown:

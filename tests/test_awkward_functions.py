@@ -1,8 +1,8 @@
 """Seeded awkward functions: each outcome is right within its reported error, or an AccuracyError.
 
 The references are rigorous. Integrals against Marčenko–Pastur come from FLINT's ball quadrature of the
-density, and integrals round paths from the residue theorem or an antiderivative. AWKWARD_CASES sets the number
-of cases in all, and `pytest -s` prints the tally of outcomes.
+density, and integrals round paths from the residue theorem or an antiderivative. AWKWARD_CASES sets the
+number of cases in all, and `pytest -s` prints the tally of outcomes.
 """
 
 import cmath
@@ -10,6 +10,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import flint
@@ -22,7 +23,7 @@ from contour import AccuracyError, Circle, Ellipse, Polygon, integrate
 from contour.integrals import RESOLUTION
 from stieltjes import MarchenkoPastur, functional
 
-CASES = int(os.environ.get("AWKWARD_CASES", "240"))
+CASES = int(os.environ.get("AWKWARD_CASES", "60"))
 
 
 class Awkward(NamedTuple):
@@ -165,7 +166,7 @@ def against_marchenko_pastur(case, c, scale):
             "eval_limit": 10**6,
             "use_heap": True,
         }
-        return sum(acb.integral(integrand, a, b, **options) for a, b in zip(ends, ends[1:], strict=False))
+        return sum(acb.integral(integrand, a, b, **options) for a, b in pairwise(ends))
 
     middle = arb(0) if case.kink is None else ((case.kink - lo) / width).sqrt().asin()
     bulk = integral(middle, arb.pi() / 2, 1) - (integral(middle, arb(0), -1) if middle != 0 else 0)

@@ -57,6 +57,11 @@ class Isotropic(Parameters, Problem):
         c, s = float(self.c), float(self.snr)
         return 1 + c + s + c / s if s * s > c else float((1 + c**0.5) ** 2)
 
+    @property
+    def _first_inverse_moment(self) -> Fraction:
+        """∫ dν/x."""
+        return 1 / (self.snr + max(self.c, Fraction(1)))
+
     def fields(self, training: Training, goal: Goal) -> Fields:
         ar = goal.ar
         value, error = self._limit(ar) if training.ridgeless_limit else self._integrals(training, goal)
@@ -100,8 +105,8 @@ class Isotropic(Parameters, Problem):
     def _limit(self, ar: Arithmetic) -> tuple[Array, Array]:
         """The same at t = inf, where gain = 1/x and decay marks the null space: ν's transform at 0."""
         c, s = self.c, self.snr
-        first = 1 / (s + max(c, 1))
-        second = 0 if c == 1 else first**2 * max(c, 1) / abs(1 - c)  # Infinite at c = 1.
+        first = self._first_inverse_moment
+        second = 0 if c == 1 else first * (1 - s * first) / abs(1 - c)  # Infinite at c = 1.
         value = ar.number([[first], [second], [first], [max(1 - 1 / c, 0)], [0]])
         return value, value * (4 * ar.eps)
 
@@ -138,7 +143,7 @@ class _Measures(Measure):
         self.spike = (self.bulk.hi + self.bulk.right, excess / self.s**2) if excess > 0 else None
         self.bounds = (self.law.bounds[0], self.spike[0] if self.spike else self.bulk.hi)
         self.mass = self.variation = ar.number([1, 1, 1, 1, 1][: self.rows])
-        self.mass[1] = ar.number(1 / (s + max(c, 1)))
+        self.mass[1] = ar.number(problem._first_inverse_moment)
 
     def bands(self) -> list[Band]:
         return [self.bulk]
@@ -151,7 +156,7 @@ class _Measures(Measure):
         x, *mass = self.ar.number(np.reshape(columns, (-1, 6)).T)
         return Atoms(x, np.array(mass[: self.rows]), x * (4 * self.ar.eps))
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
+    def density(self, at: Position) -> tuple[Array, Array]:
         root = np.sqrt(at.above * at.below) / (2 * self.ar.pi)
         nu, flat = root / (at.below * self.s + self.gap), root / self.law.c
         return np.array([nu, nu / at.x, nu, flat / at.x, flat][: self.rows]), 0

@@ -87,13 +87,13 @@ class Spectrum(Measure):
         nearest = np.searchsorted(self.ar.mid((x[1:] + x[:-1]) / 2), self.ar.mid(edge))
         return error[nearest] / (x[nearest] + self.ar.tiny) * abs(edge) + abs(edge) * (2 * self.ar.eps)
 
-    def density(self, index: int, at: Position) -> tuple[Array, Array]:
+    def density(self, at: Position) -> tuple[Array, Array]:
         # At an edge itself Newton's method has a double root, and the density is 0, or infinite at 0.
         inside = np.asarray((at.above > 0) & (at.below > 0), dtype=bool)
         value, error = np.full((2, 1, len(inside)), self.ar.number(0))
         value[0, self.ar.mid(at.x) == 0] = self.ar.number(np.nan)
         if inside.any():
-            value[:, inside], error[:, inside] = super().density(index, Position(*(x[inside] for x in at)))
+            value[:, inside], error[:, inside] = super().density(Position(*(x[inside] for x in at)))
         return value, error
 
     @cached_property
@@ -173,7 +173,7 @@ class Weighted(Spectrum):
         ar, system = self.ar, self.system
         if self.vectors is None:
             value = system.trace_with(at, self.matrix) / self.classes.p
-            return value, (ar.abs(value) + ar.abs(at.m) * (self.variation[0] - abs(self.mass[0]))) * at.error
+            return value, (ar.abs(value) + ar.abs(at.m) * (self.variation[0] - abs(self.mass[0]))) * at.worst
         v, _, error = woodbury.respond(system, at, self.means, self.vectors[:, 1:])
         return v[..., 0] @ self.vectors[:, 0], ar.abs(v[..., 0]) @ ar.abs(self.vectors[:, 0]) * error
 

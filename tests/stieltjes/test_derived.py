@@ -1,0 +1,100 @@
+"""A user's law gives only a transform and bounds. The references are the closed forms of classical laws."""
+
+import math
+
+import mpmath
+import numpy as np
+import pytest
+from scipy.special import i0
+
+from contour import AccuracyError
+from stieltjes import functional
+from stieltjes.law import DeterministicEquivalent
+
+
+class Own(DeterministicEquivalent):
+    def __init__(self, transform, bounds, atoms=()):
+        self.transform, self.bounds, self.point_masses = transform, lambda: bounds, lambda: list(atoms)
+
+
+def root(z):
+    return np.sqrt(z - 2) * np.sqrt(z + 2)
+
+
+def semicircle(z):
+    return -2 / (z + root(z))
+
+
+def two_bulks_and_an_atom(z):
+    return (semicircle(z + 5) + semicircle(z - 5)) / 4 + 0.5 / (1 - z)
+
+
+@pytest.mark.parametrize("bounds", [(-2, 2), (-2, 50), (-1e5, 1e9)])
+@pytest.mark.parametrize("method", ["contour", "residues"])
+def test_bounds_may_be_loose(bounds, method):
+    law = Own(semicircle, bounds)
+    found = functional(np.exp, law, method=method)
+    with mpmath.workdps(30):
+        assert abs(found.value - mpmath.besseli(1, 2)) <= found.error
+    beyond = functional(lambda z: 1 / (z - 3), law, method=method)
+    assert beyond.value == pytest.approx(semicircle(3), rel=1e-12)
+    assert law.support() == [(-2, 2)]
+
+
+def test_the_same_transform_serves_many_digits():
+    found = functional(lambda z: np.log(z + 3), Own(semicircle, (-10, 10)), digits=25)
+    with mpmath.workdps(40):  # The semicircle's logarithmic potential.
+        assert abs(found.value - 2 * mpmath.log(mpmath.phi) - mpmath.phi**-4 / 2) <= found.error < 1e-24
+
+
+@pytest.mark.parametrize("declared", [[], [(1, 0.5)]])
+def test_gaps_and_atoms_are_found(declared):
+    law = Own(two_bulks_and_an_atom, (-8, 8), declared)
+    assert law.support() == [(-7, -3), (3, 7)]
+    assert law.atoms() == [(1, pytest.approx(0.5, rel=1e-12))]
+    assert law.cdf([0, 1, 5]) == pytest.approx([0.25, 0.75, 0.875], rel=1e-12)
+    assert law.ppf([0.25, 0.3, 0.875]) == pytest.approx([-3, 1, 5], rel=1e-12)
+    assert functional(lambda z: z, law, over=(2, 9)).value == pytest.approx(1.25, rel=1e-12)
+    # A pole in a gap calls for a contour round each part.
+    in_gap = functional(lambda z: 1 / (z - 2), law, method="contour")
+    assert in_gap.value == pytest.approx(two_bulks_and_an_atom(2 + 0j).real, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "law", [Own(semicircle, (-1, 1)), Own(two_bulks_and_an_atom, (-8, 8), [(1, 0.4)]), Own(root, (-2, 2))]
+)
+def test_wrong_bounds_masses_or_branches_are_refused(law):
+    with pytest.raises(AccuracyError, match="mass"):
+        functional(np.exp, law, method="residues")
+
+
+def test_a_contour_notices_bounds_that_miss_the_spectrum():
+    with pytest.raises(AccuracyError, match="mass"):
+        functional(np.exp, Own(two_bulks_and_an_atom, (-7, -3)), method="contour")
+
+
+def test_density_at_an_edge_is_its_limit():
+    soft = Own(lambda z: semicircle(z - 2), (0, 4))
+    flat, hard = Own(lambda z: np.log(z - 1) - np.log(z), (0, 1)), Own(lambda z: -1 / root(z), (-2, 2))
+    assert list(soft.pdf([0, 4, 5])) == [0, 0, 0]
+    assert flat.pdf([0, 0.5, 1]) == pytest.approx([1, 1, 1], rel=1e-12)
+    assert list(hard.pdf([-2, 2])) == [np.inf, np.inf]
+
+
+def test_a_density_that_is_infinite_at_its_edges_integrates():
+    arcsine = Own(lambda z: -1 / root(z), (-2, 2))
+    assert arcsine.cdf(1) == pytest.approx(2 / 3, rel=1e-12)
+    assert functional(np.exp, arcsine, method="residues").value == pytest.approx(i0(2), rel=1e-12)
+    assert functional(abs, arcsine).value == pytest.approx(4 / math.pi, rel=1e-12)
+
+
+def test_cancellation_within_the_transform_is_mended():
+    law = Own(lambda z: 2 / (-3 - z - np.sqrt(z - 1) * np.sqrt(z - 9)), (0, 9))  # Marčenko–Pastur at c = 4.
+    assert law.stieltjes(1e-10j) == pytest.approx(0.75e10j + 1 / 12, rel=1e-12)
+
+
+def test_what_a_law_cannot_give_is_a_type_error():
+    law = Own(semicircle, (-2, 2))
+    for call in (law.sample, lambda: law.resolvent(3, [1, 0]), lambda: DeterministicEquivalent().pdf(0)):
+        with pytest.raises(TypeError):
+            call()

@@ -143,7 +143,7 @@ class Float64(Arithmetic):
     def number(self, x: Any) -> Array:
         if type(x) is Fraction:
             rounded = x.numerator / x.denominator
-            if abs(rounded) < 1e-307 and x.numerator:
+            if abs(rounded) < 1e-307 and rounded != x:
                 raise OverflowError("A parameter is too small for float64.")
             return np.float64(rounded)
         if type(x) in (int, float):

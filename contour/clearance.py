@@ -50,13 +50,14 @@ def differences(values: Array, order: int, ar: Arithmetic) -> Array:
 def noise(f: Values, x: Array, scale: Scalar, ar: Arithmetic) -> Array:
     """The rounding error of f near each x, from a table of differences: Moré and Wild (2011).
 
-    Those of a smooth function fall from one order to the next, and those of noise double.
+    Those of a smooth function fall from one order to the next, and those of noise double. There are two
+    tables, both some way from x, so that a kink or a singularity is not taken for noise.
     """
-    step = np.where(x == 0, scale, x) * ar.eps**0.23
-    values = np.array(f(ar.mid(x[:, None] + step[:, None] * ar.number(STEPS)).ravel()))
-    values = values.reshape(*values.shape[:-1], len(x), len(STEPS))
+    step, steps = np.where(x == 0, scale, x) * ar.eps**0.25, ar.number(np.add.outer([60, 150], STEPS))
+    values = np.array(f(ar.mid(x[:, None] + np.outer(step, steps)).ravel()))
+    values = values.reshape(*values.shape[:-1], len(x), *steps.shape)
     fifth, sixth = (differences(values, order, ar) for order in (5, 6))
-    return np.where(ar.finite(sixth) & (2 * sixth > fifth), sixth / 8, ar.number(0))
+    return np.where(ar.finite(sixth) & (2 * sixth > fifth), sixth / 6, ar.number(0)).min(axis=-1)
 
 
 def margins(f: Values, lo: Scalar, hi: Scalar, ar: Arithmetic) -> list[Scalar | None]:

@@ -72,7 +72,7 @@ class Breakdown(Exception):
 
 def require_resolved(width: Scalar, where: Scalar, ar: Arithmetic) -> None:
     """Nodes that round to the same few numbers make any function look constant."""
-    if ar.mid(width) < ar.abs(where) * (10_000 * ar.eps):
+    if ar.mid(width) < ar.abs(where) * (10_000 * ar.eps) + ar.tiny / ar.eps:
         message = f"The path or spectrum near {brief(where)} is too narrow for the working precision."
         raise Breakdown(message, digits=math.ceil(ar.digits))
 

@@ -1,4 +1,4 @@
-"""Precision is the library's business: it is restored, shared between threads, pickled and printed honestly."""
+"""Precision is restored, shared between threads, pickled and printed honestly."""
 
 import copy
 import pickle

@@ -36,5 +36,7 @@ def limit_at_zero(
             best, best_error = np.where(doubt < best_error, row[-1][0], best), np.minimum(doubt, best_error)
         doubling = ar.abs(row[0][0] - RATIO * above[0][0]) < above[0][0] / 10
         pole = np.where(ar.abs(row[0][0]) > 100 * row[0][1], doubling, pole & (s < 100 * stop))
+        if np.all((row[0][1] > 10 * best_error) | (best_error <= goal.allowed(best))) and not pole.any():
+            break  # Rounding has taken over.
     pole &= best_error > goal.allowed(best)
     return np.where(pole, ar.number(np.inf), best), np.where(pole, ar.number(0), best_error)

@@ -1,6 +1,7 @@
 """Deterministic equivalents of random-matrix resolvents, and their spectral functionals."""
 
 from stieltjes.checks import CrossCheck, cross_check
+from stieltjes.empirical import Empirical
 from stieltjes.functionals import functional
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.marchenko_pastur import MarchenkoPastur
@@ -11,6 +12,7 @@ from stieltjes.transform import Transform
 __all__ = [
     "CrossCheck",
     "DeterministicEquivalent",
+    "Empirical",
     "Fluctuations",
     "MarchenkoPastur",
     "Mixture",

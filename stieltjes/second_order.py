@@ -87,7 +87,7 @@ def _two_point(f: Integrand, g: Integrand, law: Mixture, matrix: Array, form: Fo
     system, matrix = measure.system, measure.system.rotated(matrix)
     z, (left, right), path = _nodes([f, g], measure, goal)
     at = solve(system, z)
-    pairs, error = Pairs(system, at, matrix), at.error
+    pairs, error = Pairs(system, at, matrix), at.worst
     if isinstance(measure, Weighted):
         v, r, error = respond(system, at, measure.means, measure.vectors)
         (v1, v2), (r1, r2) = np.moveaxis(v, 2, 0), np.moveaxis(r, 2, 0)

@@ -16,7 +16,7 @@ from contour.arguments import exact
 from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar, arithmetic_of
 from contour.cauchy import Fit, Target, Tolerance, check, fit
 from contour.extrapolation import limit_at_zero
-from contour.precision import Goal
+from contour.precision import Breakdown, Goal
 from stieltjes.kernels import Sampled, double, sampled, single
 from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
@@ -76,6 +76,10 @@ class GeneralProblem(Problem):
     def _built(self) -> Recent:
         return Recent(4)
 
+    @cached_property
+    def _limits(self) -> Recent:
+        return Recent(4)
+
     def fields(self, training: Training, goal: Goal) -> Fields:
         if training.method == "residues":
             raise ValueError(
@@ -83,9 +87,15 @@ class GeneralProblem(Problem):
             )
         ar, system = goal.ar, self.classes.system(goal.ar)
         if training.horizon == np.inf:
-            return self.assemble(
-                self._limit(system, ar.number(exact("ridge", training.optimizer.ridge)), goal), training, ar
+            key = (
+                ar,
+                ridge := exact("ridge", training.optimizer.ridge),
+                round(goal.digits, 1),
+                float(goal.atol),
             )
+            if self._limits.get(key) is None:
+                self._limits.put(key, self._limit(system, ar.number(ridge), goal))
+            return self.assemble(self._limits.get(key), training, ar)
         # Start with few nodes, which is enough unless a moment is small beside its terms.
         digits = min(goal.digits + 1, ar.digits)
         while True:
@@ -118,22 +128,32 @@ class GeneralProblem(Problem):
         # A ladder of times and a little to spare, so that other grids can use the same nodes.
         ladder = np.geomspace(1e-4, 1, 13) * float(min(training.horizon, 1e300))
         ladder = np.append(np.ceil(ladder[:-1]) if training.optimizer.discrete else ladder[:-1], ladder[-1])
-        rule = fit(
-            self._filters(training._replace(t=ladder), ar),
-            target,
-            self._tolerance(digits + 0.3, len(ladder), ar),
-            ar,
-            tame=True,
-        )
+        rule = self._fit(training._replace(t=ladder), target, digits + 0.3, ar)
         rule, excess = check(
             f, target, self._tolerance(digits, len(training.t), ar), ar, rule.path, len(rule.z)
         )
         if excess > 0:
-            rule = fit(f, target, self._tolerance(digits, len(training.t), ar), ar, tame=True)
+            rule = self._fit(training, target, digits, ar)
         check_nodes(system, len(rule.z))
         kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
         self._built.put((ar, rule.path, len(rule.z), digits), kernels)
         return rule, kernels
+
+    def _fit(self, training: Training, target: Target, digits: float, ar: Arithmetic) -> Fit:
+        try:
+            return fit(
+                self._filters(training, ar),
+                target,
+                self._tolerance(digits, len(training.t), ar),
+                ar,
+                tame=True,
+            )
+        except Breakdown:
+            raise Breakdown(
+                "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum or its"
+                " rate, or loosen rtol.",
+                final=True,
+            ) from None
 
     def _tolerance(self, digits: float, times: int, ar: Arithmetic) -> Tolerance:
         """The decay and the residual are measured against their value 1 at t = 0, however far they have fallen."""

@@ -81,7 +81,7 @@ class RandomFeatures(GeneralProblem):
         spread = pairs.product(output, output) + load[..., 0] * left / n
         test = [Term(spread / len(y_test), "gain", "gain"), Term(output @ y_test * -2 / len(y_test), "gain")]
         train = [Term((pairs.product(v, v) + pairs.spill(0, load)) / n, "residual", "residual")]
-        return Kernels({"test_mse": test, "train_mse": train}, at.error)
+        return Kernels({"test_mse": test, "train_mse": train}, at.worst)
 
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
         energy = (ar.number(self.y_test) ** 2).sum() / len(self.y_test)

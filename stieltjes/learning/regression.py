@@ -88,7 +88,7 @@ class Regression(GeneralProblem):
         if self.sigma2:
             test.append(Term(pairs.trace(-1) * ar.number(self.sigma2), "decay", "decay"))
             train.append(Term(d * start[..., 0] * ar.number(self.sigma2), "decay", "decay"))
-        return Kernels({"test_mse": test, "train_mse": train}, at.error)
+        return Kernels({"test_mse": test, "train_mse": train}, at.worst if self.shifted else at.error)
 
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
         noise = ar.number(self.noise)

@@ -36,7 +36,8 @@ class Dense(System):
         self.covariances, self.sketch, self.n, self.ar = covariances, sketch, n, ar
         self.shares, self.c, self.r = sketch.shares, sketch.c, len(covariances[0])
         self.entries = self.r**2
-        self.null = (len(sketch.weights) - self.r) / n
+        self.inert = np.arange(len(sketch.weights)) >= self.r
+        self.null = int(self.inert.sum()) / n
         sizes = sketch.values @ sketch.weights
         self.bounds = spectral_bounds(*extremes, sizes.max(), self.c, ar)
         self.largest = max((a for a, x in enumerate(covariances) if x.ndim == 2), key=lambda a: sizes[a])

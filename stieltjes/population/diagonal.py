@@ -21,7 +21,8 @@ class Diagonal(System):
         self.values, self.weights, self.shares, self.ar, self.groups = values, weights, shares, ar, groups
         self.c, self.cost, self.solved = ar.mid(weights.sum()), values.size, Recent(2**18)
         self.entries = len(weights if groups is None else groups)
-        self.null = weights[(values == 0).all(axis=0)].sum()
+        inert = (values == 0).all(axis=0)
+        self.null, self.inert = weights[inert].sum(), inert[groups].ravel()
         self._matrices = np.vstack([0 * weights + 1, values])
         self._first = ar.complex(self._matrices * weights).T
         self._second = (self._first[:, :, None] * self._matrices.T[:, None]).reshape(len(weights), -1)

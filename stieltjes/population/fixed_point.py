@@ -141,19 +141,10 @@ def step(system: System, z: Array, g: Array) -> tuple[Solution, Array, Array]:
     m, null = (first[:, 0] + (pull * change).sum(axis=1)) / system.c, system.null / z
     square, trace = ar.abs(second[:, 0, 0] - null / z), ar.abs(first[:, 0] + null)
     doubt = (ar.abs(pull) * (noise + size * (2 * left + 2 * ar.eps)[:, None])).sum(axis=1) + square * shift
-    error = (left + blurred + 2 * ar.eps) * gearing + shift * square / (
-        trace + ar.abs(null) * ar.eps + ar.tiny
-    )
-    found = Solution(
-        z,
-        g,
-        ar.mid(system.shares / (1 + g)),
-        slope,
-        feedback,
-        m,
-        doubt / system.c + ar.abs(m) * (4 * ar.eps),
-        error,
-    )
+    error = (left + blurred + 2 * ar.eps) * gearing
+    worst = error + shift * square / (trace + ar.abs(null) * ar.eps + ar.tiny)
+    m_error = doubt / system.c + ar.abs(m) * (4 * ar.eps)
+    found = Solution(z, g, ar.mid(system.shares / (1 + g)), slope, feedback, m, m_error, error, shift, worst)
     return found, ar.log10(moved), ar.log10(np.stack([left, blurred + ar.eps]))
 
 
@@ -186,11 +177,12 @@ def newton(system: System, z: Array, guess: Array, tolerance: Scalar) -> Solutio
     for _ in range(300 + ar.bits):
         found, moved, (left, blurred) = step(system, lifted(active), g[active])
         final = np.isinf(height[active])
-        converged = np.where(
-            final,
-            (left < goal) | (left < blurred - 1) & (moved < blurred / 2 - 1) | (moved < blurred + 0.5),
-            moved < -1.3,
+        converged = (
+            (left < goal) | ((left < blurred - 1) & (moved < blurred / 2 - 1)) | (moved < blurred + 0.5)
         )
+        if not final.all():  # On the way down it is enough to be sure of the branch.
+            height_of_g = ar.log10(ar.imag(found.g) / ar.abs(1 + found.g)).min(axis=1)
+            converged |= ~final & (moved < -1.3) & (left < height_of_g - 1.1)
         g[active], tries[active] = found.g, tries[active] + 1
         good = converged.copy()
         if converged.any():

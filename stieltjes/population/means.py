@@ -29,13 +29,16 @@ def respond(system: System, at: Solution, means: Array, starts: Array, labels: A
     """Vectors are columns in the system's basis, and `means` may be None."""
     ar, k = system.ar, len(system.shares)
     if means is None:
-        return Response(system.apply(at, starts), np.zeros((len(at.z), k, starts.shape[1]), int), at.error)
+        return Response(system.apply(at, starts), np.zeros((len(at.z), k, starts.shape[1]), int), at.worst)
     images, direct = np.split(system.apply(at, np.hstack([means, starts])), [k], axis=2)
     own, overlap = np.eye(k, dtype=int) / at.kappa[:, None], means.T @ images
     inverse = ar.solve(own + overlap, np.broadcast_to(ar.number(np.eye(k)), own.shape))
     r = ar.mid(inverse @ (labels - means.T @ direct))
     condition = (ar.abs(inverse) @ (ar.abs(own) + ar.abs(overlap))).sum(axis=2).max(axis=1)
-    return Response(direct + images @ r, r, at.error + (at.error / 4 + 2 * ar.eps) * condition)
+    sizes, given = ar.abs(np.concatenate([images, direct], axis=2)), ar.abs(np.hstack([means, starts]))
+    gain = ((sizes * sizes).sum(axis=1) / ((sizes * given).sum(axis=1) + ar.tiny)).max(axis=1)
+    error = np.minimum(at.error + at.shift * gain, at.worst)
+    return Response(direct + images @ r, r, error + (error / 4 + 2 * ar.eps) * condition)
 
 
 def spectral_top(system: System, means: Array) -> Scalar:

@@ -170,12 +170,17 @@ class Weighted(Spectrum):
         return np.where(self.ar.finite(found.m), value, found.m)[None], error[None]
 
     def _form(self, at: Solution) -> tuple[Array, Array]:
-        ar, system = self.ar, self.system
+        """Where every covariance vanishes Q̄ is exactly −I/z, so the solver's error spares that part."""
+        ar, system, p = self.ar, self.system, self.classes.p
         if self.vectors is None:
-            value = system.trace_with(at, self.matrix) / self.classes.p
-            return value, (ar.abs(value) + ar.abs(at.m) * (self.variation[0] - abs(self.mass[0]))) * at.worst
+            value, diagonal = system.trace_with(at, self.matrix) / p, self.matrix
+            exact = (diagonal if diagonal.ndim == 1 else diagonal.diagonal())[system.inert].sum() / p
+            hidden = ar.abs(at.m + system.null / system.c / at.z) * (self.variation[0] - abs(self.mass[0]))
+            return value, (ar.abs(value + exact / at.z) + hidden) * at.worst + ar.abs(value) * (4 * ar.eps)
         v, _, error = woodbury.respond(system, at, self.means, self.vectors[:, 1:])
-        return v[..., 0] @ self.vectors[:, 0], ar.abs(v[..., 0]) @ ar.abs(self.vectors[:, 0]) * error
+        terms = v[..., 0] * self.vectors[:, 0]
+        sizes, solved = ar.abs(terms), ~system.inert | (self.means is not None)
+        return terms.sum(axis=1), sizes[:, solved].sum(axis=1) * error + sizes.sum(axis=1) * (4 * ar.eps)
 
     def atoms(self) -> Atoms:
         return self._atoms

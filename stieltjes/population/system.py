@@ -29,7 +29,11 @@ class Solution(NamedTuple):
     """tr Q̄/p."""
     m_error: Array
     error: Array
-    """The relative error in Q̄, and in anything well conditioned that is built from it."""
+    """The relative error in traces of Q̄ with the covariances."""
+    shift: Array
+    """Rounding also acts like a matrix of this norm added to Q̄⁻¹, which counts where they are small."""
+    worst: Array
+    """The relative error in Q̄ as a whole."""
 
 
 class Recent:
@@ -65,6 +69,8 @@ class System(ABC):
     """The absolute error that the change of basis leaves in the covariances."""
     null: Scalar
     """The dimension in which every covariance vanishes, over n. The blur does not touch it."""
+    inert: Array
+    """Which basis vectors lie in it."""
     lowest: Scalar
     """The least positive eigenvalue of a covariance."""
     bounds: tuple[Scalar, Scalar]

@@ -1,0 +1,177 @@
+import mpmath
+import numpy as np
+import pytest
+import scipy.linalg
+
+from contour import AccuracyError
+from contour.arithmetic import FLOAT64
+from stieltjes import Mixture, SampleCovariance, functional, two_point
+from stieltjes.population.diagonal import Diagonal
+
+
+def covariances(p):
+    """Three that do not commute. The last has half the rank."""
+    wave = scipy.linalg.toeplitz(0.7 ** np.arange(p))
+    return [wave, np.linspace(0.2, 4, p), wave[:, ::2] @ wave[::2] / 2]
+
+
+def three_classes(p, c):
+    n, x = round(p / c), np.linspace(0, 1, p)
+    means = np.array([np.ones(p), -np.cos(3 * x), x]) * 1.5 / p**0.5
+    return Mixture(covariances(p), [n // 4, n // 2, n - n // 4 - n // 2], means=means)
+
+
+def decay(z):
+    return np.exp(-z / 2)
+
+
+def saturate(z):
+    return z / (1 + z)
+
+
+def gaps_to_simulation(p, c, runs):
+    """For each form: the gap between the mean of the draws and the theory, and its standard error."""
+    law, x, rng = three_classes(p, c), np.linspace(0, 1, p), np.random.default_rng(p)
+    centred = Mixture(covariances(p), law.classes.counts)
+    a, b, B = (
+        np.ones(p) / p**0.5,
+        np.sin(4 * x) / p**0.5,
+        scipy.linalg.toeplitz(0.5 ** np.arange(p)) * (1 + x),
+    )
+    theory = [
+        functional(decay, law),
+        functional(decay, law, trace=B),
+        two_point(decay, saturate, law, B),
+        functional(decay, law, a, b),
+        two_point(decay, saturate, law, B, a, b),
+    ]
+
+    def both(law):
+        values, vectors = np.linalg.eigh(law.sample(rng=rng))
+        return (vectors * f(values) @ vectors.T for f in (decay, saturate))
+
+    draws = []
+    for _ in range(runs):
+        (F, G), (Fm, Gm) = both(centred), both(law)
+        draws.append(
+            [F.trace() / p, (B * F).sum() / p, (F @ B * G).sum() / p, a @ Fm @ b, a @ Fm @ B @ Gm @ b]
+        )
+    return abs(np.mean(draws, axis=0) - [float(r) for r in theory]), np.std(draws, axis=0) / runs**0.5
+
+
+@pytest.mark.parametrize("c", [0.5, 2])
+def test_every_form_meets_simulation_within_a_bias_that_falls_like_one_over_p(c):
+    (small, _), (large, noise) = gaps_to_simulation(16, c, 1500), gaps_to_simulation(96, c, 80)
+    assert np.all(large < 4 * noise + 1.5 * small * 16 / 96)
+    assert np.all(large < 0.02)
+    assert large[:3].sum() < small[:3].sum() / 2
+
+
+@pytest.mark.parametrize("digits", [None, 25])
+def test_fixed_point_satisfies_its_equation_with_dense_classes(digits):
+    p, counts, z = 20, [10, 25], 0.7 + 0.01j
+    matrices = [covariances(p)[0], np.diag(covariances(p)[1])]
+    law = Mixture(matrices, counts)
+    g, m = law.fixed_point(z, digits=digits), law.stieltjes(z, digits=digits)
+    with mpmath.workdps(40):
+        exact = [mpmath.matrix(C.tolist()) for C in matrices]
+        total = sum(
+            (C * n / 35 / (1 + mpmath.mpc(x)) for C, n, x in zip(exact, counts, g, strict=True)),
+            -z * mpmath.eye(p),
+        )
+        q = total**-1
+        for value, matrix in zip([*g, m], [*(C * q / 35 for C in exact), q / p], strict=True):
+            assert value.imag > 0
+            assert abs(sum(matrix[i, i] for i in range(p)) / value - 1) < 10 * 10.0 ** -(digits or 12)
+
+
+def test_dense_classes_have_their_second_moment_to_25_digits():
+    first, second = scipy.linalg.toeplitz([3, 1] + [0] * 18), np.diag(np.arange(20))
+    # E tr S²/p = tr(mean of C)²/p + Σ π·(tr C)²/(np), with equal shares and n = 40.
+    truth = ((first + second) ** 2).sum() * 20 + (first.trace() ** 2 + second.trace() ** 2) / 2 * 2
+    found = functional(lambda z: z * z, Mixture([first, second], [20, 20]), digits=25)
+    with mpmath.workdps(40):
+        assert abs(found.value - mpmath.mpf(int(truth)) / 1600) <= found.error
+
+
+def test_commuting_matrices_need_no_inversion():
+    rng = np.random.default_rng(0)
+    turn, spectra = np.linalg.qr(rng.standard_normal((200, 200)))[0], rng.uniform(0.1, 3, (2, 200))
+    law, a = Mixture([turn * x @ turn.T for x in spectra], [100, 300]), rng.standard_normal(200)
+    assert isinstance(law.classes.system(FLOAT64), Diagonal)
+    truth = functional(np.log, Mixture(list(spectra), [100, 300]), a @ turn).value
+    assert functional(np.log, law, a).value == pytest.approx(truth, rel=1e-11)
+
+
+def test_solved_nodes_cost_no_new_inversion(monkeypatch):
+    law, z = three_classes(30, 0.5), np.linspace(0.1, 5, 12) + 0.3j
+    law.stieltjes(z)
+    monkeypatch.setattr(type(FLOAT64), "inverse", lambda *_: pytest.fail("inverted again"))
+    assert np.all(law.resolvent(z, np.ones(30)).imag > 0)
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+@pytest.mark.parametrize(("size", "expected"), [("0.4", []), ("1", ["2.5"]), ("4", ["17.265625"])])
+def test_opposite_means_make_the_classical_spike(size, expected, digits):
+    # 1 + c + s + c/s, if s² > c, with c = 1/4 and s = size².
+    means = [[size, "0"], ["-" + size, "0"]]
+    found = Mixture([1, 1], [4, 4], means=means).spikes(digits=digits)
+    assert len(found) == len(expected)
+    assert all(abs(x - float(y)) < 20 * 10.0 ** -(digits or 12) for x, y in zip(found, expected, strict=True))
+
+
+def test_a_spike_holds_the_overlap_of_its_eigenvector():
+    mu, c, s = np.full(100, 0.2), 0.5, 4
+    law = Mixture([1, 1], [100, 100], means=[mu, -mu])
+    for method in ("contour", "residues"):
+        overlap = functional(lambda z: 1 + 0 * z, law, mu / 2, over=(4, np.inf), method=method)
+        assert overlap.value == pytest.approx((s * s - c) / (s * (s + c)), rel=1e-11)  # Paul (2007)
+
+
+@pytest.mark.parametrize("law", [three_classes(12, 0.5), three_classes(12, 2)], ids=["tall", "wide"])
+def test_both_routes_agree_with_dense_classes_and_means(law):
+    for form in ([], [np.arange(12.0)]):
+        values = [
+            functional(np.log1p, law, *form, method=m, rtol=1e-10).value for m in ("contour", "residues")
+        ]
+        assert values[0] == pytest.approx(values[1], rel=2e-10)
+
+
+@pytest.mark.parametrize(
+    ("population", "n"), [([1, 3, 7], 30), ([0, 1, 1000], 2), ([1, 1.5, 2], 30_000), ([1, 2, 3], 3)]
+)
+def test_equal_classes_have_the_support_of_one(population, n):
+    several, one = (
+        Mixture([population] * 2, [n // 2, n - n // 2]),
+        SampleCovariance(population, mpmath.mpf(3) / n),
+    )
+    assert np.array(several.support()) == pytest.approx(np.array(one.support()), rel=1e-11)
+    assert np.array(several.atoms()) == pytest.approx(np.array(one.atoms()))
+
+
+def test_classes_in_separate_subspaces_keep_their_own_spectra():
+    law = Mixture([[1] * 10 + [0] * 10, [0] * 10 + [1000] * 10], [40, 5])
+    expected = [np.array([0.25, 2.25]) * 40 / 45, (np.array([-1, 1]) + 2**0.5) ** 2 * 1000 * 5 / 45]
+    assert np.array(law.support()) == pytest.approx(np.array(expected), rel=1e-11)
+    assert law.atoms() == [(0, 0.25)]
+
+
+def test_large_dense_classes_refuse_more_digits_at_once():
+    with pytest.raises(AccuracyError, match="limited to float64"):
+        functional(decay, three_classes(80, 0.5), digits=30)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        (([1, 1], [5, 5]), {}, "p is needed"),
+        (([np.eye(3), np.ones(4)], [5, 5]), {}, "dimensions disagree"),
+        (([1, 1], [5]), {"p": 3}, "one for each of counts"),
+        (([1, 1], [5, 0]), {"p": 3}, "counts"),
+        (([1, -1], [5, 5]), {"p": 3}, r"covariances\[1\]"),
+        (([1, 1], [5, 5]), {"means": np.ones((3, 2))}, "means"),
+    ],
+)
+def test_bad_classes_are_named(arguments, options, message):
+    with pytest.raises(ValueError, match=message):
+        Mixture(*arguments, **options)

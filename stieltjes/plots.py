@@ -111,6 +111,7 @@ def plot_curve(
         ax.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label="simulated, ±2 standard errors")
     if stop is not None:
         time, least = float(stop.time), float(getattr(stop, f"test_{metric}"))
+        written = stop.time if isinstance(stop.time, int) else f"{time:.3g}"
         if t[0] <= time <= t[-1]:
             ax.plot(
                 time,
@@ -119,11 +120,11 @@ def plot_curve(
                 color="black",
                 markersize=5,
                 clip_on=False,
-                label=f"best stop: {least:.3g} at $t$ = {time:.4g}",
+                label=f"best stop: {least:.3g} at $t$ = {written}",
             )
         else:
             when = {"0+": r"as $t \to 0^+$", "inf": r"as $t \to \infty$"}.get(
-                stop.limit or "", f"at $t$ = {time:.4g}"
+                stop.limit or "", f"at $t$ = {written}"
             )
             ax.axhline(
                 least, color="black", linestyle=":", linewidth=1, label=f"best stop: {least:.3g} {when}"
@@ -277,6 +278,7 @@ def plot_density(
             across,
             "offset points",
             ha="center",
+            bbox={"color": "white", "pad": 1},
             color=RED,
             size="small",
         )

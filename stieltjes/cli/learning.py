@@ -27,15 +27,14 @@ from stieltjes.cli.options import (
     whole,
 )
 from stieltjes.cli.output import Outlet, Report
-from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict
+from stieltjes.learning import GradientFlow, Isotropic, Optimizer, Stop, best_stop, predict
 from stieltjes.learning.curve import HEADLINE
 from stieltjes.learning.optimizers import GradientDescent
 from stieltjes.learning.problem import Problem
 from stieltjes.progress import progress
-from stieltjes.tables import Column, rounded
+from stieltjes.tables import FLOAT_DIGITS, Column, rounded
 
 Sigma2 = Annotated[str, text("Squared norm of the random initial weights.")]
-TMax = Annotated[str, text("The latest time at which to look for the best stop.")]
 Rate = Annotated[str | None, text("Learning rate: 1 for gradient flow unless given.")]
 Ridge = Annotated[str, text("Penalty on the squared norm of the weights.")]
 Steps = Annotated[bool, Option("--steps", help="Take discrete steps, in place of gradient flow.")]
@@ -56,7 +55,9 @@ def curve(
     scale: Annotated[str | None, text("Multiply the data by this, such as 1/255.")] = None,
     center: Annotated[bool, Option("--center", help="Subtract the mean row from the data.")] = False,
     t: Annotated[str | None, text("Times, such as 0,1,inf or 0.01:100:50:log.", "LIST")] = None,
-    t_max: TMax = "inf",
+    t_max: Annotated[
+        str | None, text("Latest best stop.  [default: inf; with --data, the last finite time]")
+    ] = None,
     rate: Rate = None,
     ridge: Ridge = "0",
     steps: Steps = False,
@@ -70,6 +71,7 @@ def curve(
     seed: Seed = 0,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes for those runs.")] = None,
     method: Method = "auto",
+    rtol: Annotated[str | None, text("Tolerance.  [default: 1e-12; with --data, 1e-6]")] = None,
     digits: Digits = None,
     plot: Plot = None,
     format: Format = None,
@@ -103,13 +105,16 @@ def curve(
         subject = f"Dataset({data}, counts={counts}, sigma2={sigma2}), {optimizer}"
     times = _decades(problem, optimizer) if t is None else _times(t, optimizer)
     drawn = _fill(times, optimizer) if plot else []
+    # Real data have eigenvalues all the way down to 0, so that ever later times cost ever more.
+    last = max((x for x in times if 0 < x < math.inf), default=math.inf) if data else math.inf
+    latest = last if t_max is None else number("t_max", t_max)
     level = number("threshold", threshold)
-    settings: dict[str, Any] = {"threshold": level, "method": method}
+    settings: dict[str, Any] = {"threshold": level, "method": method, "rtol": rtol}
 
     columns = predict(problem, times, optimizer, **settings, digits=digits).columns()
     columns[0] = Column("t", times)
     shown, simulated = set(HEADLINE), None
-    stop = best_stop(problem, optimizer, t_max=number("t_max", t_max), **settings, digits=digits)
+    stop = best_stop(problem, optimizer, t_max=latest, **settings, digits=digits)
     if simulate:
         simulated = learning.simulate(
             problem, times + drawn, optimizer, runs=simulate, rng=seed, p=p, threshold=level, workers=workers
@@ -120,9 +125,15 @@ def curve(
     if plot:
         from stieltjes.plots import plot_curve
 
-        plot_curve(predict(problem, drawn, optimizer, **settings), simulated, stop, ax=outlet.axes(plot))
-    when = f"in the limit t → {stop.limit}" if stop.limit else f"at t = {rounded(stop.time, digits)}"
-    notes = [f"The least test error is {rounded(stop.test_error, digits)}, {when}."]
+        plot_curve(
+            predict(problem, drawn, optimizer, **settings | {"rtol": None if digits else rtol}),
+            simulated,
+            stop,
+            ax=outlet.axes(plot),
+        )
+    # A smooth minimum can be placed to half as many digits as the curve has.
+    sharp = min(FLOAT_DIGITS, max(1, round(-math.log10(float(rtol or problem.default_rtol) or 1e-16) / 2)))
+    notes = [_verdict(stop, latest, digits if digits and not rtol else sharp)]
     hidden = {column.name for column in columns} - shown
     outlet.send(Report(subject, columns, notes, {"best_stop": vars(stop)}, hidden))
 
@@ -132,7 +143,7 @@ def sweep(
     snr: Annotated[str, text("Squared norm of the class means: a number or a list.", "LIST")],
     sigma2: Sigma2 = "0",
     t: Annotated[str, text("Stopping times. The best one is always added.", "LIST")] = "1,10,inf",
-    t_max: TMax = "inf",
+    t_max: Annotated[str, text("Latest best stop.")] = "inf",
     rate: Rate = None,
     ridge: Ridge = "0",
     steps: Steps = False,
@@ -192,6 +203,12 @@ def sweep(
     outlet.send(Report(f"Test error of Isotropic({given}), {optimizer}", table, limits))
 
 
+def _verdict(stop: Stop, latest: Any, digits: int) -> str:
+    within = "" if latest == math.inf else f" up to t = {rounded(latest)}"
+    when = f"in the limit t → {stop.limit}" if stop.limit else f"at t = {rounded(stop.time, digits)}"
+    return f"The least test error{within} is {rounded(stop.test_error, digits)}, {when}."
+
+
 def _optimizer(rate: str | None, ridge: str, steps: bool, momentum: str | None, nesterov: bool) -> Optimizer:
     if momentum is None:
         refuse("without --momentum", nesterov=nesterov)
@@ -230,7 +247,7 @@ def _decades(problem: Problem, optimizer: Optimizer) -> list[Any]:
     speed = float(optimizer.rate) * (problem.top + float(optimizer.ridge))
     first = -1 - math.ceil(math.log10(speed or 1))
     # The bulk of an isotropic problem stays near 1, however far out its spike is.
-    span = 4 + max(1, math.ceil(math.log10(problem.top))) if isinstance(problem, Isotropic) else 6
+    span = 4 + max(1, math.ceil(math.log10(problem.top))) if isinstance(problem, Isotropic) else 5
     times = [k * Fraction(10) ** power for power in range(first, first + span + 1) for k in (1, 3)][:-1]
     return [Fraction(0), *(t for t in times if t >= 1 or not optimizer.discrete), math.inf]
 

@@ -113,7 +113,7 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tupl
         )
     shape, size = (len(atoms.mass), *[1] * (here.ndim - 2), len(x)), ar.abs(here)
     mass, slack = (m[:, kept].reshape(shape) for m in (atoms.mass, atoms.slack + 0 * atoms.mass))
-    error = size * (ar.abs(mass) * (16 * ar.eps) + slack)
+    error = size * (ar.abs(mass) * ((16 if f.domain else 8) * ar.eps) + slack)
     if np.any(blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)):
         sides = np.split(np.array(f.values(np.concatenate([x + blur, x - blur]))), 2, axis=-1)
         above, below = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)

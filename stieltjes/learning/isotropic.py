@@ -23,6 +23,7 @@ from stieltjes.learning.fields import Field, Fields, mirrored_classification, no
 from stieltjes.learning.optimizers import GradientFlow
 from stieltjes.learning.problem import Instance, Problem, Training
 from stieltjes.learning.scores import score_classes
+from stieltjes.learning.sizes import check_draw
 from stieltjes.marchenko_pastur import MarchenkoPasturMeasure
 from stieltjes.measure import Atoms, Measure
 from stieltjes.routes import Integrand, spectral_integral
@@ -114,6 +115,7 @@ class Isotropic(Parameters, Problem):
         p, n = sample_shape(p, self.c)
         if n < 2:
             raise ValueError(f"p={p} leaves fewer than 2 samples at this c")
+        check_draw(n, p)
         classes, labels = np.arange(n) * 2 // n, np.array([-1.0, 1.0])
         means = np.outer(labels, np.eye(1, p) * float(self.snr) ** 0.5)
         X = rng.standard_normal((n, p)) + means[classes]

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from contour import arguments
 from contour.arguments import Real
-from contour.arithmetic import Arithmetic
+from contour.arithmetic import Arithmetic, Array, arithmetic_of
 from contour.functions import Function
 from contour.paths import Path
 from contour.precision import Estimate, Goal, Settings, certify
 from contour.result import Result
-from stieltjes.forms import form_of
+from stieltjes.empirical import Empirical
+from stieltjes.forms import Form, form_of
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.routes import METHODS, Integrand, spectral_integral
+from stieltjes.stochastic import stochastic_trace
 
 
 def functional(
@@ -28,6 +31,8 @@ def functional(
     points: Iterable[Real] = (),
     method: str = "auto",
     path: Path | None = None,
+    probes: int | None = None,
+    rng: Any = None,
     rtol: Real = None,
     atol: Real = 0,
     digits: int | None = None,
@@ -41,12 +46,14 @@ def functional(
         method: "contour" goes round the spectrum, and needs f analytic near it. "residues" integrates the
             density and adds the atoms. "auto" takes the cheaper one that is valid.
         path: A contour of your own. It is checked like any other.
+        probes: Estimate the trace of an `Empirical` from so many random vectors, drawn from `rng`. The result
+            has a `standard_error`, which the tolerances do not govern. B may then be sparse or an operator.
 
     >>> from stieltjes import MarchenkoPastur
     >>> print(f"{functional(lambda z: z**3, MarchenkoPastur(2)).value:.10f}")
     11.0000000000
     """
-    settings, form = Settings.of(rtol, atol, digits), form_of(a, b, trace)
+    settings = Settings.of(rtol, atol, digits)
     arguments.instance("law", law, DeterministicEquivalent)
     integrand = integrand_of(f, over, points)
     arguments.choice("method", method, METHODS)
@@ -55,11 +62,18 @@ def functional(
         if method == "residues":
             raise ValueError('path has no use with method="residues"')
 
-    def compute(goal: Goal) -> Estimate:
-        found = spectral_integral(integrand(goal.ar), law.measure(goal.ar, form), goal, method, path)
+    def compute(form: Form, goal: Goal) -> Estimate:
+        if isinstance(law, Empirical):  # Its measure is refined to suit f.
+            found = law.integral(integrand(goal.ar), form, goal, method, path)
+        else:
+            found = spectral_integral(integrand(goal.ar), law.measure(goal.ar, form), goal, method, path)
         return found._replace(value=found.value[0], error=found.error[0])
 
-    return certify(compute, settings)
+    if probes is None and rng is None:
+        return certify(partial(compute, form_of(a, b, trace)), settings)
+    if not isinstance(law, Empirical) or a is not None or b is not None:
+        raise TypeError("probes and rng serve only to estimate a trace of an Empirical")
+    return stochastic_trace(compute, law.p, trace, probes, rng, settings)
 
 
 def integrand_of(f: Any, over: Any = None, points: Any = ()) -> Callable[[Arithmetic], Integrand]:
@@ -71,7 +85,12 @@ def integrand_of(f: Any, over: Any = None, points: Any = ()) -> Callable[[Arithm
 
     def integrand(ar: Arithmetic) -> Integrand:
         lo, hi = (None if isinstance(end, float) else ar.number(end) for end in ends)
-        return Integrand(lambda z: [function(z, ar)], None, [ar.number(x) for x in places], (lo, hi))
+
+        def values(z: Array) -> list[Array]:
+            given = arithmetic_of(z)  # Finer nodes come from a check of the rounding within f.
+            return [function(z, given if given.bits > ar.bits else ar)]
+
+        return Integrand(values, None, [ar.number(x) for x in places], (lo, hi))
 
     return integrand
 

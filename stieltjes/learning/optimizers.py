@@ -80,7 +80,7 @@ class Optimizer(ABC):
         right = self.domain(Fraction(last))[1]
         if diverges or (right is not None and problem.top >= exact("domain", right)):
             raise ValueError(
-                f"{type(self).__name__} diverges at the top of the spectrum, {problem.top:.6g}. Lower its rate."
+                f"{type(self).__name__} diverges at the eigenvalue {problem.top:.6g}. Lower its rate."
             )
 
     def filters(self, z: Array, t: Array, ar: Arithmetic) -> tuple[Array, Array]:

@@ -38,7 +38,8 @@ def two_step(a: Array, d: Array, k: Array, ar: Arithmetic) -> tuple[Array, Array
     # That subtraction loses a factor 1/(k·|large|), which is much in the first steps under heavy momentum.
     early = np.asarray(k * ar.abs(large) < 0.125, dtype=bool) & np.asarray(k > 0, dtype=bool)
     if early.any():
-        total[early] = _series(*(np.broadcast_to(x, early.shape)[early] for x in (a, d, k)), ar)
+        a, d, k = (np.broadcast_to(x, early.shape)[early] for x in (a, d, k))
+        total[early] = _series(a, d, k, ar)
     return power + lag * small, total
 
 
@@ -59,7 +60,7 @@ def _root(s: Array, ar: Arithmetic) -> Array:
 
 
 def _log_root(s: Array, ar: Arithmetic) -> Array:
-    """log(1 − s). NumPy's complex log1p is no better than log, so Kahan's factor undoes the rounding of 1 − s."""
+    """log(1 − s). NumPy's complex log1p is inaccurate, so Kahan's factor undoes the rounding of 1 − s."""
     r = _root(s, ar)
     return ar.mid(np.where(r == 1, ar.complex(-s), np.log(r) * np.where(ar.abs(s) < 0.5, s / (1 - r), 1)))
 

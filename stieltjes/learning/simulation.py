@@ -15,6 +15,7 @@ from stieltjes.learning.prediction import FLOW, checked_times
 from stieltjes.learning.problem import Problem
 from stieltjes.learning.workers import Workers, mapped
 from stieltjes.progress import progress
+from stieltjes.stochastic import seed_of
 
 MAX_RUNS = 10**7
 _CHUNK = 2**21
@@ -48,7 +49,7 @@ def simulate(
     """
     times = FLOAT64.number(checked_times(problem, t, optimizer))
     runs = arguments.integer("runs", runs, least=1, most=MAX_RUNS)
-    level, seed = float(arguments.exact("threshold", threshold)), _seed(rng)
+    level, seed = float(arguments.exact("threshold", threshold)), seed_of(rng)
     mean: dict[str, Array] = {}
     squares: dict[str, Array] = {}
     count = 0
@@ -64,13 +65,6 @@ def simulate(
         raise ValueError(f"workers must return a result for each of the {runs} runs, not {count}")
     spread = {name: np.sqrt(total / (runs * (runs - 1) or np.nan)) for name, total in squares.items()}
     return Curve(t=times, standard_error=spread, **mean)
-
-
-def _seed(rng: Any) -> list[int]:
-    try:
-        return list(np.random.default_rng(rng).integers(2**32, size=4).tolist())
-    except (TypeError, ValueError) as failure:
-        raise type(failure)(f"rng must be a seed or a numpy.random.Generator, not {rng!r}") from None
 
 
 def _run(
@@ -126,7 +120,7 @@ def _weights(optimizer: Optimizer, values: Array, start: Array, target: Array, t
             weights = start * np.exp(exponent) - best * np.expm1(exponent)
         elif type(optimizer) is GradientDescent:
             weights = _descend(optimizer, curvature, start, target, t)
-        else:  # A user's method is known only by its filters, and its gain may be 0/0 where nothing is gained.
+        else:  # A user's method is known only by its filters, whose gain may be 0/0 on the null space.
             decay, gain = optimizer.filters(values, t[:, 0], FLOAT64)
             weights = decay * start + np.where(target == 0, 0, gain * target)
     if not np.isfinite(weights).all():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -155,13 +156,13 @@ class _Survey:
         return [*times, end]
 
     def refine(self) -> None:
-        """Split every interval that may hide a lower value, going by how far its neighbours are from a line.
+        """Split every interval that may hide a lower value, going by how much the curve bends nearby.
 
         That closes in on a smooth minimum, and visits each trough of an oscillation that could be the deepest.
         """
         while len(self.t) > 3:
             t, excess, error = self.t[1:], self.loss[1:] - self.loss[self.best], self.error[1:]
-            width = np.array([math.log1p((b - a) / a) for a, b in zip(t, t[1:], strict=False)])
+            width = np.array([math.log1p((b - a) / a) for a, b in pairwise(t)])
             share = width[:-1] / (width[:-1] + width[1:])
             bend = abs(excess[1:-1] - excess[:-2] * (1 - share) - excess[2:] * share)
             bend = bend - error[:-2] - error[1:-1] - error[2:]

@@ -42,7 +42,7 @@ def mapped(job: Callable[[int], Any], count: int, workers: Workers) -> Iterator[
         try:
             yield _in_order(pool, count, 4 * processes)
         except BaseException:
-            alarm.send(None)  # The pool itself would wait for the runs under way.
+            alarm.send(None)  # The pool would wait for the runs under way.
             raise
 
 

@@ -20,7 +20,7 @@ METHODS = [{}, {"momentum": 0.9}, {"momentum": 0.9, "nesterov": True}]
 
 
 def looped(method, z, steps):
-    """decay and gain: the weight that training reaches from w = 1 with no target, and from 0 with target 1."""
+    """decay and gain: where training leads from w = 1 with no target, and from 0 with the target 1."""
     rate, momentum, ridge = map(mpmath.mpmathify, (method.rate, method.momentum, method.ridge))
     w = before = np.array([mpmath.mpf(1), mpmath.mpf(0)])
     path = [w]

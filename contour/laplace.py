@@ -211,7 +211,7 @@ def _check_bounds(F: Function, shift: Fraction, height: Fraction, last: Fraction
         return
     path = _Hyperbola.design(float(height * last), 30, 4)
     with FLOAT64.active():
-        count = min(math.ceil(36 / path.step), 5000)
+        count = min(math.ceil(72 / path.step), 5000)
         u = np.linspace(-1, 1, 2 * count + 1)
         # Nodes are dense only near the vertex, where the corners of the half-strip are close.
         slope = min(count * path.step / 2, 36) if count == 5000 else 36

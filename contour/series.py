@@ -101,6 +101,8 @@ class _Choice(NamedTuple):
     """How far the coefficient lies from the largest terms."""
     decay: float
     """The digits by which each term is smaller than the one before."""
+    bound: float
+    """log₁₀ of Cauchy's bound, to which the rounding error is proportional."""
     spare: float
     """The digits to add, or 0 for a circle that was fitted to float64."""
 
@@ -125,7 +127,9 @@ class Laurent:
         if (kind := goal.ar is FLOAT64) not in self.choices:
             self.choices[kind] = self._choose(goal)
         choice = self.choices[kind]
-        ar = with_digits(goal.ar.digits + choice.spare) if choice.spare else goal.ar
+        # A later attempt must not lose on its circle the digits that it was given.
+        spare = max(choice.spare, choice.bound - self.choices.get(True, choice).bound)
+        ar = with_digits(goal.ar.digits + spare) if spare else goal.ar
         with ar.active():
             found = self._coefficient(choice, Goal(ar, ar.number(goal.rtol), ar.number(goal.atol)))
             value, error = found.value, ar.mid(found.error + ar.abs(found.value) * ar.number(goal.ar.eps) / 2)
@@ -180,7 +184,10 @@ class Laurent:
             return choice
         bottom = min(distance / 10**14 or Fraction(1, 10**30), top / 1000)
         try:
-            choice = self._climb(bottom, top, with_digits(goal.ar.digits + SPARE_DIGITS), False)
+            with (ar := with_digits(goal.ar.digits + SPARE_DIGITS)).active():
+                # Whether f carries these digits shows on a wide circle. On a tiny one it hardly changes.
+                self.f(Circle(self.center, min(top, distance + 1) / 3).nodes(8, ar)[0], ar)
+            choice = self._climb(bottom, top, ar, False)
         except LimitedPrecision:
             choice = self._climb(min((distance + 1) / 10**6, top / 1000), top, FLOAT64, True)
         if not choice:
@@ -204,8 +211,9 @@ class Laurent:
                 return None
             if self.n >= 0 and ar is not FLOAT64:
                 step = 2.0**20  # Any singularity that is skipped shows as negative powers.
+            enough = 0.5 if closely else 2 if ar is FLOAT64 else 20
             # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
-            while max(self.n - held.growth, closely) * math.log(step) > (0.5 if closely else 10):
+            while max(self.n - held.growth, closely) * math.log(step) > enough:
                 radius = ar.mid(held.radius * step)
                 outer = self._resolve(radius, most, ar, len(held.powers)) if radius < highest else None
                 if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
@@ -221,9 +229,9 @@ class Laurent:
         spare = min(1.1 * decay * offset, 3000) + 1
         if ar is not FLOAT64:  # On a tiny circle, f may cancel as 1 − cos(z²) does.
             spare += SPARE_DIGITS / 2 + 4 * max(0, -float(ar.log10(held.radius)))
-        return _Choice(
-            arguments.exact("radius", ar.export(held.radius)), offset, decay, 0 if closely else spare
-        )
+        bound = float(ar.log10(held.size.max()) - self.n * ar.log10(held.radius))
+        radius = arguments.exact("radius", ar.export(held.radius))
+        return _Choice(radius, offset, decay, bound, 0 if closely else spare)
 
     def _resolve(self, radius: Scalar, most: int, ar: Arithmetic, count: int = 16) -> _Spectrum:
         """f on a circle, with as many nodes as it needs, up to `most`."""

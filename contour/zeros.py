@@ -9,7 +9,7 @@ import numpy as np
 
 from contour import arguments
 from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Multiprecision, Scalar
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, Scalar
 from contour.functions import Function
 from contour.hankel import Hankel
 from contour.isolation import Root, Search, converted, finer, local
@@ -58,6 +58,7 @@ def zeros(
     Raises:
         AccuracyError: If a zero or pole lies on the path, or f is not meromorphic inside it.
 
+    >>> from contour import Circle
     >>> zeros(lambda z: (z - 1) ** 2 * np.tan(z), Circle(0, 2))
     [Zero(0, order=1), Zero(1.00000000000, order=2)]
     """
@@ -69,6 +70,7 @@ def poles(
 ) -> list[Pole]:
     """The poles of a meromorphic f inside a closed path, with their residues. See `zeros`.
 
+    >>> from contour import Circle
     >>> (pole,) = poles(lambda z: np.exp(2 * z) / z**3, Circle(0, 1))
     >>> pole.location, pole.order, round(pole.residue, 10)
     (0.0, 3, 2.0)
@@ -135,10 +137,17 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> list[t
     if not _closed(path):
         raise ValueError(f"path must be closed, and {path} is not")
     roots: list[Root] = []
+    vetted: set[Arithmetic] = {FLOAT64}
+
+    def sample(z: Array, ar: Arithmetic) -> Array:
+        if ar not in vetted:  # Whether f carries more digits shows on the path, and not on a tiny circle.
+            f(path.nodes(8 * len(path.pieces(ar)), ar)[0], ar)
+            vetted.add(ar)
+        return f(z, ar)
 
     def compute(goal: Goal) -> Estimate:
         ar = goal.ar
-        roots[:] = [root for root in find_roots(f, path, goal) if root.order * sign > 0]
+        roots[:] = [root for root in find_roots(sample, path, goal) if root.order * sign > 0]
         value, error = (ar.number([root[field] for root in roots]) for field in (0, 2))
         # No relative tolerance can be met at 0, so there it is relative to the path.
         extent = ar.abs(path.pieces(ar)[0].trace(ar.number([0, 0.5]))[0]).max()

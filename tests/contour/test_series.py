@@ -27,6 +27,7 @@ def assert_right(result, truth, digits=None):
     ("f", "z0", "truth"),
     [
         (lambda z: np.exp(z) / z**150, 0, lambda: 1 / mpmath.factorial(149)),
+        (lambda z: np.exp(z) / z**20, 0, lambda: 1 / mpmath.factorial(19)),
         (lambda z: np.exp(z + 1 / z), 0, lambda: mpmath.besseli(1, 2)),
         (lambda z: np.exp(5 * (z - 1 / z)) / z**4, 0, lambda: mpmath.besselj(3, 10)),
         (lambda z: 1 / (z * z + 1) ** 12, 1j, lambda: -1j * mpmath.binomial(22, 11) / 2**23),
@@ -59,6 +60,7 @@ def test_a_float64_function_gets_a_circle_on_which_float64_is_enough():
     result = taylor(cmath.exp, 100)
     assert_right(result, lambda: 1 / mpmath.factorial(100))
     assert 80 < result.path.radius < 120  # Bornemann (2011): the best radius is the order.
+    assert_right(residue(lambda z: cmath.exp(z) / (z - 1) ** 2, 1), lambda: +mpmath.e)
     with pytest.raises(AccuracyError, match="float64"):
         taylor(cmath.exp, 5, digits=30)
 

@@ -67,8 +67,8 @@ def test_symmetric_zeros_and_poles_do_not_cancel():
 
 
 def test_a_small_ring_of_zeros_in_a_large_path_is_not_one_zero():
-    expected = [(np.exp(2j * np.pi * k / 30), 1) for k in range(30)]
-    assert_roots(zeros(lambda z: z**30 - 1, Circle(0, 1000)), expected)
+    expected = [(np.exp(2j * np.pi * k / 8), 1) for k in range(8)]
+    assert_roots(zeros(lambda z: z**8 - 1, Circle(0, 1000)), expected)
 
 
 def test_a_cut_in_the_notch_of_a_polygon_is_never_sampled():

@@ -109,12 +109,12 @@ def curve(
     last = max((x for x in times if 0 < x < math.inf), default=math.inf) if data else math.inf
     latest = last if t_max is None else number("t_max", t_max)
     level = number("threshold", threshold)
-    settings: dict[str, Any] = {"threshold": level, "method": method, "rtol": rtol}
+    settings: dict[str, Any] = {"threshold": level, "method": method}
 
-    columns = predict(problem, times, optimizer, **settings, digits=digits).columns()
+    columns = predict(problem, times, optimizer, **settings, rtol=rtol, digits=digits).columns()
     columns[0] = Column("t", times)
     shown, simulated = set(HEADLINE), None
-    stop = best_stop(problem, optimizer, t_max=latest, **settings, digits=digits)
+    stop = best_stop(problem, optimizer, t_max=latest, **settings, rtol=rtol, digits=digits)
     if simulate:
         simulated = learning.simulate(
             problem, times + drawn, optimizer, runs=simulate, rng=seed, p=p, threshold=level, workers=workers
@@ -126,7 +126,7 @@ def curve(
         from stieltjes.plots import plot_curve
 
         plot_curve(
-            predict(problem, drawn, optimizer, **settings | {"rtol": None if digits else rtol}),
+            predict(problem, drawn, optimizer, **settings, rtol=None if digits else rtol),
             simulated,
             stop,
             ax=outlet.axes(plot),

@@ -158,7 +158,7 @@ class _Survey:
     def refine(self) -> None:
         """Split every interval that may hide a lower value, going by how much the curve bends nearby.
 
-        That closes in on a smooth minimum, and visits each trough of an oscillation that could be the deepest.
+        That closes in on a smooth minimum, and visits each trough of an oscillation that may be deepest.
         """
         while len(self.t) > 3:
             t, excess, error = self.t[1:], self.loss[1:] - self.loss[self.best], self.error[1:]
@@ -173,10 +173,12 @@ class _Survey:
             if not self.add(time for i in split for time in self.between(t[i], t[i + 1], 5)):
                 return
 
-    def finished(self) -> bool:
+    def finished(self, t_max: Any) -> bool:
         """Whether later times hold nothing better, to judge by the last decade and the limit t = inf."""
         self.limit = self.limit or self.curve(math.inf)
         (limit,), (error,) = _loss(self.limit)
+        if limit <= error and t_max == math.inf:  # Nothing beats 0, however slowly it is approached.
+            return True
         least, late = self.loss[self.best], slice(int(np.searchsorted(self.t, self.t[-1] / 10)), None)
         margin = (limit - least) / 20 if limit != math.inf else 0
         if np.all(abs(self.loss[late] - limit) <= max(margin, 0) + self.error[late] + error):
@@ -196,7 +198,7 @@ def _explore(survey: _Survey, start: Any, unit: Fraction, t_max: Any) -> None:
         if end == t_max:
             survey.limit = None  # It is out of reach.
             return
-        if survey.finished():
+        if survey.finished(t_max):
             return
         start = end
     raise AccuracyError(f"The curve has not settled by t = {float(start):.1e}. Pass a t_max below that.")

@@ -47,7 +47,7 @@ def mapped(job: Callable[[int], Any], count: int, workers: Workers) -> Iterator[
 
 
 def _in_order(pool: Any, count: int, ahead: int) -> Iterator[Any]:
-    """As `pool.map`, but with few runs submitted at a time, so that memory does not grow with their number."""
+    """As `pool.map`, but submitting few runs at a time, so that memory does not grow with their number."""
     pending: deque[Any] = deque()
     for index in range(count):
         pending.append(pool.submit(_run, index))

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
-from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict
+from stieltjes.learning import GradientFlow, Isotropic, Optimizer, Regression, best_stop, predict
 from stieltjes.learning.optimizers import GradientDescent
 
 
@@ -105,6 +105,22 @@ class Watched(Optimizer):
 def test_an_early_minimum_needs_no_late_times(c):
     best_stop(Isotropic(c, 4, 0.1), flow := Watched())
     assert flow.latest < 1e4
+
+
+def test_a_slow_fall_to_zero_needs_no_late_times():
+    stop = best_stop(Regression(np.ones(20), np.ones(20), 20), flow := Watched())  # No noise, and c = 1.
+    assert (stop.limit, stop.test_error) == ("inf", None)
+    assert stop.test_mse < 1e-10
+    assert flow.latest < 1e4
+
+
+def test_a_second_descent_is_found():
+    # Half of the signal lies in directions that are learnt 100,000 times later than the rest.
+    problem = Regression(np.repeat([1, 1e-5], 50), np.repeat([0.1, 30], 50), 400, noise=1)
+    every = predict(problem, np.geomspace(0.1, 1e7, 200)).test_mse
+    stop = best_stop(problem)
+    assert stop.time > 1e5
+    assert every.min() * 0.999 < stop.test_mse <= every.min()
 
 
 class TwoPhases(Optimizer):

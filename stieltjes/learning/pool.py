@@ -1,5 +1,6 @@
 """A pool of real rows in two classes: checking it, and measuring a classifier on it."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from contour.arithmetic import Array
 from stieltjes.matrices import MAX_DENSE
 
 LABELS = (-1, 1)
-MIN_ROWS = 4
-MAX_SHARE = 0.99
-"""Each class needs so many rows, and training may take this share of them. See docs/real-data.md."""
+MIN_ROWS = 30
+"""With fewer rows in a class, the error rate differs too much from one pool to the next."""
+MAX_SHARE = Fraction(4, 5)
+"""The share of a class that training may take. The bias grows beyond it: see docs/real-data.md."""
 
 
 def split(X: Any, y: Any) -> tuple[list[Any], list[Array]]:
@@ -21,6 +23,8 @@ def split(X: Any, y: Any) -> tuple[list[Any], list[Array]]:
     rows, y = _numbers(X), np.asarray(y)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"X must be a matrix with a row for each sample, not of shape {rows.shape}")
+    if not 1e-50 < (size := abs(rows).max()) < 1e50:  # The kernels hold fourth powers.
+        raise ValueError(f"X must be rescaled so that its largest entry is nearer 1 than {size:.3g}")
     if y.shape != (len(rows),):
         raise ValueError(f"y must hold one label for each of the {len(rows)} rows of X, not shape {y.shape}")
     try:
@@ -53,10 +57,14 @@ def training_counts(counts: Any, names: list[Any], pools: list[Array]) -> list[i
     for name, pool, count in zip(names, pools, checked, strict=True):
         most = int(len(pool) * MAX_SHARE)
         if len(pool) < MIN_ROWS or count > most:
-            remedy = f"at least {MIN_ROWS} are needed" if len(pool) < MIN_ROWS else f"counts may take {most}"
+            remedy = (
+                f"at least {MIN_ROWS} are needed"
+                if len(pool) < MIN_ROWS
+                else f"counts may take at most {most}"
+            )
             raise ValueError(
-                f"The pool is too small for a trustworthy answer with {count} training rows of class {name!r}:"
-                f" X has {len(pool)} rows of it, and {remedy}."
+                f"The pool is too small for a trustworthy answer with {count} training rows of"
+                f" class {name!r}: X has {len(pool)} rows of it, and {remedy}."
             )
     return checked
 

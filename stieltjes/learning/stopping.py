@@ -184,9 +184,12 @@ class _Survey:
         if np.all(abs(self.loss[late] - limit) <= max(margin, 0) + self.error[late] + error):
             return True
         # A second descent needs something to learn, which would lower the training loss too.
-        rise, unlearnt = self.loss[-1] - least, abs(self.train[-1] - self.limit.train_mse[0])
-        climbing = limit > self.loss[-1] and self.loss[-1] - self.loss[late][0] > rise / 4 > 0
-        return bool(climbing and unlearnt < (self.test[-1] - self.test[self.best]) / 10)
+        # The climb is measured in the MSE, because an error rate levels off near ½.
+        rise, unlearnt = self.test[-1] - self.test[self.best], abs(self.train[-1] - self.limit.train_mse[0])
+        climbing = (
+            limit > self.loss[-1] > self.loss[late][0] and self.test[-1] - self.test[late][0] > rise / 4
+        )
+        return bool(climbing and unlearnt < rise / 10)
 
 
 def _explore(survey: _Survey, start: Any, unit: Fraction, t_max: Any) -> None:

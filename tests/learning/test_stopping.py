@@ -123,6 +123,11 @@ def test_a_second_descent_is_found():
     assert every.min() * 0.999 < stop.test_mse <= every.min()
 
 
+def test_a_saturating_error_rate_needs_no_late_times():
+    best_stop(Isotropic(1, 0.5, 0.1), flow := Watched())
+    assert flow.latest < 1e4
+
+
 class TwoPhases(Optimizer):
     """Overfits and rests for a long time, and only then forgets its start."""
 

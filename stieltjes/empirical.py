@@ -230,8 +230,8 @@ def _at_eigenvalues(f: Integrand, spectrum: Spectrum, ar: Arithmetic) -> tuple[A
     if not (finite := ar.finite(values).all(axis=0)).all():
         raise Breakdown(f"f or g is not finite at the eigenvalue {brief(x[finite.argmin()])}.")
     sides = (f.values(ar.mid(x + step))[0].reshape(values.shape) for step in (blur, -blur))
-    shift = np.maximum(*(np.where(ar.finite(side), ar.abs(side - values), ar.abs(values)) for side in sides))
-    error = shift + ar.abs(values) * (4 * ar.eps) + rounding_within(f, x, ar)
+    up, down = (ar.abs(np.where(ar.finite(side), side - values, values)) for side in sides)
+    error = np.maximum(up, down) + ar.abs(values) * (4 * ar.eps) + rounding_within(f, x, ar)
     return values, np.where(kept, error, ar.number(0)), shaped.shape[:-1]
 
 

@@ -10,7 +10,7 @@ import operator
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -48,6 +48,10 @@ class Arithmetic(ABC):
     @abstractmethod
     def active(self) -> Any:
         """The context in which to compute. Overflow and invalid operations give inf or NaN silently."""
+
+    def rough(self) -> Any:
+        """A context for error estimates, which need the range of the arithmetic but not its digits."""
+        return nullcontext()
 
     @abstractmethod
     def number(self, x: Any) -> Array:
@@ -185,6 +189,8 @@ class Float64(Arithmetic):
         return np.arcsin(x)
 
     def erfc(self, x: Array) -> Array:
+        if np.size(x) < 1000:  # Importing SciPy's would take longer than a whole curve.
+            return np.asarray(elementwise(math.erfc)(x), dtype=float)[()]
         from scipy.special import erfc
 
         return erfc(x)
@@ -247,7 +253,7 @@ def _to_mpmath(x: Any) -> Any:
     return mpmath.mp.make_mpf(mpmath.libmp.from_man_exp(int(mantissa), int(exponent)))
 
 
-_ball, _mpmath = elementwise(_to_ball), elementwise(_to_mpmath)
+_arb, _ball, _mpmath = map(elementwise, (arb, _to_ball, _to_mpmath))
 _real, _imag = (elementwise(operator.attrgetter(name)) for name in ("real", "imag"))
 _finite, _asin, _erfc = (elementwise(operator.methodcaller(name)) for name in ("is_finite", "asin", "erfc"))
 _mid = elementwise(lambda x: x.mid())
@@ -279,7 +285,12 @@ class Multiprecision(Arithmetic):
         with LOCK, flint.ctx.workprec(self.bits), mpmath.workprec(self.bits), FLOAT64.active():
             yield
 
+    def rough(self) -> Any:
+        return flint.ctx.workprec(53)
+
     def number(self, x: Any) -> Array:
+        if isinstance(x, np.ndarray) and x.dtype in (int, float):
+            return _arb(x.astype(object))
         return _ball(np.asarray(x, dtype=object))
 
     def export(self, x: Array) -> Any:
@@ -307,7 +318,16 @@ class Multiprecision(Arithmetic):
         return np.asarray(_finite(x), dtype=bool)
 
     def sin_cos_pi(self, x: Array) -> tuple[Array, Array]:
-        return tuple(_sin_cos_pi(x))
+        if self.bits < 800 or np.ndim(x) != 1 or len(x) < 100 or self.is_complex(x):
+            return tuple(_sin_cos_pi(x))
+        # Most nodes are evenly spaced, and the addition formulas cost a fifth as much as the series.
+        block, place = np.divmod(np.arange(len(x)), 32)
+        anchors, offsets = x[::32], (x[64] - x[0]) / 64 * np.arange(32).astype(object)
+        (a, b), (c, d) = np.array(_sin_cos_pi(anchors))[:, block], np.array(_sin_cos_pi(offsets))[:, place]
+        sine, cosine = a * d + b * c, b * d - a * c
+        apart = self.abs(x - anchors[block] - offsets[place]) > self.abs(x) * (2 * self.eps)
+        sine[apart], cosine[apart] = _sin_cos_pi(x[apart])
+        return sine, cosine
 
     def arcsin(self, x: Array) -> Array:
         return _asin(_mid(x))
@@ -344,7 +364,7 @@ class Multiprecision(Arithmetic):
         return abs(_mid(x))
 
     def log10(self, x: Array) -> Array:
-        with flint.ctx.workprec(53):
+        with self.rough():
             return np.asarray(np.log(self.abs(x) + self.tiny), dtype=float) / math.log(10)
 
 

@@ -53,7 +53,7 @@ def noise(f: Values, x: Array, scale: Scalar, ar: Arithmetic) -> Array:
     Those of a smooth function fall from one order to the next, and those of noise double. There are two
     tables, both some way from x, so that a kink or a singularity is not taken for noise.
     """
-    step, steps = np.where(x == 0, scale, x) * ar.eps**0.25, ar.number(np.add.outer([60, 150], STEPS))
+    step, steps = np.where(x == 0, scale, x) * ar.eps**0.25, ar.number([[60], [150]]) + ar.number(STEPS)
     values = np.array(f(ar.mid(x[:, None] + np.outer(step, steps)).ravel()))
     values = values.reshape(*values.shape[:-1], len(x), *steps.shape)
     fifth, sixth = (differences(values, order, ar) for order in (5, 6))

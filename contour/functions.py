@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -103,26 +103,32 @@ class Function:
         return ar.mid(ar.number(values))
 
     def _check_precision(self, caller: _Caller, z: Array, ar: Arithmetic) -> None:
-        """Refuse a function that passes through 53 bits on the way, whatever type it returns.
-
-        A third difference shrinks with the cube of its step, unless it consists of rounding errors.
-        """
+        """Refuse a function that passes through 53 bits on the way, whatever type it returns."""
         if not len(z):
             return
-        at, fine = np.array([1, 3, 5]) * len(z) // 7, Multiprecision(400)
-        with fine.active():
-            spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.05, 0.06, 0.07])
+        at = np.array([1, 3, 5]) * len(z) // 7
+        spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.05, 0.06, 0.07])
+        rounds, wide = self._rounds(caller, z[at], spacing), (ar.abs(z[at]) + 1) / 1000
+        if not rounds and np.all(ar.abs(spacing) < wide / 100):
+            # Among nodes so close, a rounded f is merely constant. Further off it may not be defined.
+            with suppress(Exception):
+                rounds = self._rounds(caller, z[at] + wide * np.array([1, 1.3, 1.7]), wide)
+        if rounds:
+            raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
+        self._check_meaning(caller, z[at] + spacing / 2**16)
+        self._precise = True
+
+    def _rounds(self, caller: _Caller, z: Array, spacing: Array) -> bool:
+        """A third difference shrinks with the cube of its step, unless it consists of rounding errors."""
+        with (fine := Multiprecision(400)).active():
             steps = fine.number(np.outer([2.0**-20, 2.0**-30], STEPS[:4]))
-            nodes = fine.mid(z[at, None, None] + spacing[:, None, None] * steps)
+            nodes = fine.mid(fine.mid(z)[:, None, None] + fine.mid(spacing)[:, None, None] * steps)
             values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
-            coarse, close = (fine.log10(x) for x in differences(values, 3, fine).T)
+            coarse, close = fine.log10(differences(values, 3, fine)).T
             size = fine.log10(values[:, 1, 0])
         # It should fall by 9 decades. If f hardly changes, rounding makes it vanish instead.
         rounding = np.where(close > coarse - 4.5, close, np.where(close < coarse - 18, coarse, size)) - size
-        if np.any((rounding > -90) & (rounding < -10)):
-            raise self._limit("rounds to float64, as math, cmath and most of scipy.special do")
-        self._check_meaning(caller, nodes[:, 0, 0])
-        self._precise = True
+        return bool(np.any((rounding > -90) & (rounding < -10)))
 
     def _check_meaning(self, caller: _Caller, z: Array) -> None:
         """Refuse a function that means something else on objects, where `np.asarray(z).imag` is 0."""

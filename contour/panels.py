@@ -90,11 +90,11 @@ def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmeti
     """Apply one rule to each span's stretch of the samples."""
     n, z = rule.n, at.z.reshape(len(spans), -1)
     weights = at.weights.reshape(-1, *z.shape)
-    mass = abs(weights[..., :n]) * rule.matrix[:n, 0]
-    gauges = mass[..., None, :]
-    if np.ndim(at.slack):
-        gauges = np.stack([mass, at.slack.reshape(weights.shape)[..., :n] * rule.matrix[:n, 0]], axis=-2)
-    reach = None if arc.tame else _reach(z[:, :n], ar)
+    with ar.rough():
+        gauges = abs(weights[..., None, :n])  # The mass of each node, and then any doubt about it.
+        if np.ndim(at.slack):
+            gauges = np.concatenate([gauges, at.slack.reshape(weights.shape)[..., None, :n]], axis=-2)
+        gauges, reach = gauges * rule.matrix[:n, 0], None if arc.tame else _reach(z[:, :n], ar)
 
     def by_span(values: Array) -> Array:
         return values.reshape(-1, *z.shape).transpose(1, 2, 0)  # span, node, integrand
@@ -104,25 +104,19 @@ def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmeti
         total = _product(rule, weights[i], values, ar)
         if not ar.finite(total).all():
             values, gauge, total = _patch(values, weights[i], gauge, z, rule, ar)
-        values, mass = values[:, :n], gauge[:, :1]
-        bound = gauge @ abs(values)
-        rounding = bound[:, 0] * (8 * ar.eps)
-        if np.ndim(at.slack):
-            rounding += bound[:, 1]
-        if np.ndim(at.noise) and i == len(weights) - 1:
-            rounding += (mass @ _or_zero(by_span(at.noise)[:, :n], ar))[:, 0]
-        if reach is not None:
-            share = reach[:, None] * np.minimum(mass[..., 1:], mass[..., :-1])
-            rounding += (share @ abs(values[:, 1:] - values[:, :-1]))[:, 0]
-        value, nulls = total[:, 0], total[:, 1:]
+        with ar.rough():
+            size, rounding = _rounding(values, gauge, reach, ar)
+            if np.ndim(at.noise) and i == len(weights) - 1:
+                rounding += (gauge[:, :1] @ _or_zero(by_span(at.noise)[:, :n], ar))[:, 0]
+        value, nulls, values = total[:, 0], total[:, 1:], values[:, :n]
         if rule.kind == "open":  # A weight of 0 at an end may stand for 0·∞.
             nulls[:, -2:] *= np.asarray(weights[i][:, -2:, None] != 0, dtype=bool)
         if arc.part:
             value, nulls = arc.part(value), _split_nulls(arc.part, nulls, weights[i], values, rule, ar)
         truncation = ar.abs(nulls).max(axis=1)
         if i < len(arc.ends):
-            _add_layers(truncation, arc.ends[i].reshape(-1, 2), spans, values, mass[:, 0], rule, ar)
-        return value, truncation, rounding, bound[:, 0]
+            _add_layers(truncation, arc.ends[i].reshape(-1, 2), spans, values, gauge[:, 0], rule, ar)
+        return value, truncation, rounding, size
 
     parts = zip(*map(apply, range(len(weights))), strict=True)
     value, truncation, rounding, size = (ar.mid(np.concatenate(part, axis=1)) for part in parts)
@@ -140,6 +134,20 @@ def _product(rule: Rule, weight: Array, values: Array, ar: Arithmetic) -> Array:
     if values.shape[-1] < rule.matrix.shape[1]:
         return ar.matmul(rule.matrix.T, weight[..., None] * values)
     return ar.matmul(rule.matrix.T * weight[:, None], values)
+
+
+def _rounding(values: Array, gauge: Array, reach: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """The integral of |f|, and the error from rounding in the sum, in the weights and in the nodes."""
+    positive = (
+        values.size > 1000 and not ar.is_complex(values) and values.min() >= 0
+    )  # It saves a large copy.
+    values, mass = values[:, : gauge.shape[-1]], gauge[:, :1]
+    size, *doubt = (gauge @ (values if positive else abs(values))).swapaxes(0, 1)
+    rounding = sum(doubt, size * (8 * ar.eps))
+    if reach is not None:
+        share = reach[:, None] * np.minimum(mass[..., 1:], mass[..., :-1])
+        rounding += (share @ abs(values[:, 1:] - values[:, :-1]))[:, 0]
+    return size, rounding
 
 
 def _reach(z: Array, ar: Arithmetic) -> Array:

@@ -17,7 +17,7 @@ def pdf(measure: Measure, x: Array) -> tuple[Array, Array]:
     if not (bands := measure.bands()):
         return value, error
     edges = np.array([(band.lo, band.hi) for band in bands])
-    nearest = np.searchsorted(ar.mid((edges[1:, 0] + edges[:-1, 1]) / 2), x)
+    nearest: Array = np.searchsorted(ar.mid((edges[1:, 0] + edges[:-1, 1]) / 2), x)
     above, below = ar.mid(x - edges[nearest, 0]), ar.mid(edges[nearest, 1] - x)
     low, high = measure.edge_error(edges)[nearest].T
     if (inside := (above > low) & (below > high)).any():

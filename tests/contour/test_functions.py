@@ -77,6 +77,14 @@ def test_functions_that_cannot_give_digits_give_no_false_ones(f, nodes):
         at_40_digits(f, nodes)
 
 
+@pytest.mark.parametrize("center", [0, 1])
+def test_rounding_is_recognised_on_a_tiny_path(center):
+    with pytest.raises(AccuracyError, match="rounds to float64"):
+        integrate(lambda z: cmath.exp(z) / (z - center) ** 2, Circle(center, "1e-25"), digits=20)
+    found = integrate(lambda z: np.exp(z - center) / (z - center) ** 2, Circle(center, "1e-25"), digits=20)
+    assert complex(found) == pytest.approx(2j * math.pi)
+
+
 def test_a_53_bit_function_serves_few_digits_and_carries_its_best_result_for_more():
     def f(z):
         return cmath.exp(z) / z

@@ -98,6 +98,14 @@ def test_linear_algebra(ar):
             assert ar.abs(difference).max() < 1000 * ar.eps
 
 
+def test_sines_by_addition_match_those_by_series():
+    ar = with_digits(300)
+    with ar.active():
+        x = ar.mid(ar.number([*range(1, 300, 2), 17.5, 150]) / 600)
+        one_by_one = np.array([ar.sin_cos_pi(value) for value in x]).T
+        assert ar.abs(np.array(ar.sin_cos_pi(x)) / one_by_one - 1).max() < 300 * ar.eps
+
+
 @arithmetics
 def test_bracketed_roots_reach_the_working_precision(ar):
     with ar.active():

@@ -109,6 +109,11 @@ def test_noise_in_f_at_an_atom_counts():
         assert covers(functional(lambda z, t=t: 1 - np.exp(-t * (z + 1)), law), truth)
 
 
+def test_an_atom_costs_no_second_attempt_at_many_digits():
+    with_atom, without = (functional(np.log1p, MarchenkoPastur(c), digits=80) for c in (2, 0.5))
+    assert with_atom.evaluations < 1.5 * without.evaluations
+
+
 def test_a_removable_singularity_at_the_atom_takes_its_limit():
     found = functional(lambda z: np.sin(z) / z, MarchenkoPastur(2))
     assert covers(found, by_mpmath(mpmath.sinc, 2) + 0.5)

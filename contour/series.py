@@ -169,11 +169,14 @@ class Laurent:
 
     def _magnitude(self, radius: Scalar, ar: Arithmetic) -> float:
         """log₁₀ of the least Cauchy bound, which is about the coefficient if f is entire."""
-        radii = radius * ar.number(2.0 ** np.arange(30))
-        z = radii[:, None] * ar.number(np.exp(0.77j * np.arange(8))) + working(self.center, ar)
-        values = self.f(z.ravel(), ar).reshape(-1, *z.shape)
-        sizes = np.where(ar.finite(values), ar.log10(values), np.inf).max(axis=(0, 2))
-        return turning_point(sizes - self.n * ar.log10(radii))
+        center, u = working(self.center, ar), ar.number(np.exp(0.77j * np.arange(8)))
+        bounds: list[float] = []
+        while len(bounds) < 30 and (len(bounds) < 2 or bounds[-1] < bounds[-2]):
+            values = self.f(u * radius + center, ar)
+            size = ar.log10(values).max() if ar.finite(values).all() else math.inf
+            bounds.append(size - self.n * ar.log10(radius))
+            radius = radius * 2
+        return turning_point(np.array(bounds))
 
     def _choose(self, goal: Goal) -> _Choice:
         distance = abs(self.center[0]) + abs(self.center[1])
@@ -202,18 +205,25 @@ class Laurent:
         most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
         with ar.active():
             radius, highest = ar.number(max(bottom, min(self.blur, top / 2))), ar.number(top)
-            step, inner = 4.0 if ar is FLOAT64 else 16.0, None
+            step = 4.0 if ar is FLOAT64 else 16.0
+            # Circles that failed. One may slip between poles, so a residue needs them all explained.
+            inner: list[_Spectrum] = []
             while not (held := self._resolve(radius, 1024, ar)).resolved:
                 if not radius < highest * 0.9:
                     return None
-                inner, radius = held, min(ar.mid(radius * step), ar.mid(highest * 0.95))
-            if not self._regular(held, ar) or (inner and not _explained(inner, held)):
+                inner, radius = (
+                    [*inner[-1 if self.n >= 0 else 0 :], held],
+                    min(ar.mid(radius * step), ar.mid(highest * 0.95)),
+                )
+            if not self._regular(held, ar) or not all(_explained(seen, held) for seen in inner):
                 return None
             if self.n >= 0 and ar is not FLOAT64:
-                step = 2.0**20  # Any singularity that is skipped shows as negative powers.
-            enough = 0.5 if closely else 2 if ar is FLOAT64 else 20
+                step = 2.0**30  # Any singularity that is skipped shows as negative powers.
+            enough = 0.5 if closely else 2 if ar is FLOAT64 else 70
             # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
             while max(self.n - held.growth, closely) * math.log(step) > enough:
+                # No leap goes far beyond the unit circle, where mpmath may need minutes for exp(exp(z)).
+                step = min(step, max(16.0, 10 ** min(-float(ar.log10(held.radius)), 30)))
                 radius = ar.mid(held.radius * step)
                 outer = self._resolve(radius, most, ar, len(held.powers)) if radius < highest else None
                 if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
@@ -286,7 +296,7 @@ class Laurent:
 def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:
     """Whether two circles see the same Laurent series. A term beyond a window is at most the noise."""
     powers = np.union1d(inner.powers, outer.powers)
-    powers = powers[np.abs(powers - inner.growth) < 200]
+    powers = powers[np.abs(powers - inner.growth) < (200 if ar is FLOAT64 else 16)]
     ratio = (inner.radius / outer.radius) ** ar.number(np.abs(powers))
     one = ar.number(1)
     scales = np.where(powers < 0, ratio, one), np.where(powers < 0, one, ratio)

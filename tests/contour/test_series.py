@@ -76,7 +76,7 @@ def test_a_radius_that_is_too_large_does_no_harm(radius):
 
 
 @pytest.mark.parametrize("radius", [None, 1])
-@pytest.mark.parametrize("f", [np.log, lambda z: 1 / np.sin(1 / z)])
+@pytest.mark.parametrize("f", [np.log, lambda z: 1 / np.sin(1 / z), lambda z: 1 / cmath.sin(1 / z)])
 def test_a_singularity_that_is_not_isolated_has_no_residue(f, radius):
     with pytest.raises(AccuracyError, match="no isolated singularity"):
         residue(f, 0, radius=radius)

@@ -33,6 +33,12 @@ class AtomicMeasure(Measure):
         self.mass, self.variation = np.array([total]), (size + slack).sum(axis=1)
         self.points = Atoms(middle, mass, ar.mid(blur), slack + size * (2 * ar.eps))
 
+    def with_null_space(self, noise: Scalar) -> "AtomicMeasure":
+        """The same with the points up to `noise` at exactly 0."""
+        x, mass, blur, slack = self.points
+        x, blur = (np.where(x > noise, part, self.ar.number(0)) for part in (x, blur))
+        return AtomicMeasure(self.ar, x, mass[0], blur, slack[0], self.mass[0])
+
     def bands(self) -> list[Band]:
         return []
 

@@ -16,7 +16,7 @@ from stieltjes.eigen import Spectrum, decompose, norm
 from stieltjes.forms import Bilinear, Form, Trace, check_size, form_of
 from stieltjes.lanczos import Lanczos
 from stieltjes.law import DeterministicEquivalent, at_points
-from stieltjes.matrices import symmetric
+from stieltjes.matrices import resolution, symmetric
 from stieltjes.operators import is_operator, symmetric_operator, times
 from stieltjes.routes import Integrand
 
@@ -30,8 +30,9 @@ class Empirical(DeterministicEquivalent):
     """The spectrum of a real symmetric matrix A: dense, sparse or a SciPy LinearOperator.
 
     A dense matrix is diagonalised once. Its entries count as exact, so the null eigenvalues of a computed
-    covariance are near ±1e-17 and not 0: `over=` leaves them out. For the other kinds, aᵀf(A)b comes from
-    Lanczos's method, and a large one's trace from `functional(f, law, probes=..., rng=...)`.
+    covariance are near ±1e-17: `over=` leaves them out, and they count as 0 if f is undefined below 0.
+    For the other kinds, aᵀf(A)b comes from Lanczos's method, and a large one's trace from
+    `functional(f, law, probes=..., rng=...)`.
 
     >>> from stieltjes import functional
     >>> law = Empirical([[2, 1], [1, 2]])
@@ -45,10 +46,11 @@ class Empirical(DeterministicEquivalent):
         self._lanczos = Lanczos(symmetric_operator("A", A)) if is_operator(A) else None
         self._matrix = self._lanczos.operator.matrix if self._lanczos else symmetric("A", A)
         self._precise: Spectrum | None = None
+        self._grain = resolution(A)
         self.p: int = self._matrix.shape[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._matrix,)  # Without what is cached.
+        return type(self), (self._matrix,), {"_grain": self._grain}  # Without what is cached.
 
     def __repr__(self) -> str:
         return f"Empirical({self.p} × {self.p} {type(self._matrix).__name__})"
@@ -112,7 +114,15 @@ class Empirical(DeterministicEquivalent):
             found = self._lanczos.integral(f, form, goal, method, path)
             if not found.trouble or self.p > MAX_DENSIFIED:
                 return found
-        found = self.measure(goal.ar, form).integral(f, goal, method, path)
+        measure = self.measure(goal.ar, form)
+        try:
+            found = measure.integral(f, goal, method, path)
+        except Breakdown:
+            # f may be a root, undefined at the null eigenvalues that rounding made negative.
+            noise = measure.bounds[1] * (self._grain * (10 + self.p**0.5))
+            if not -noise <= measure.bounds[0] < 0:
+                raise
+            found = measure.with_null_space(noise).integral(f, goal, method, path)
         if goal.ar is not FLOAT64 and self._spectrum(goal.ar).ar is FLOAT64:
             limit = f"A matrix with {self.p} rows is too large to diagonalise to the digits that this needs."
             return found._replace(trouble=f"{limit} Loosen rtol, or pass atol if the value may be zero.")

@@ -195,3 +195,11 @@ def test_inputs_are_copied_and_laws_pickle():
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_root_of_a_computed_singular_covariance_is_the_nuclear_norm():
+    X = np.random.default_rng(0).standard_normal((30, 10))
+    truth = np.linalg.svd(X, compute_uv=False).sum() / 30
+    assert functional(np.sqrt, Empirical(X @ X.T)).value == pytest.approx(truth, rel=1e-12)
+    with pytest.raises(AccuracyError, match="not finite"):
+        functional(np.sqrt, Empirical(X @ X.T - 1e-9 * np.eye(30)))

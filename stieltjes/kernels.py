@@ -42,7 +42,7 @@ def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
 
 
 def single(f: Sampled, kernel: Array, error: Array, ar: Arithmetic) -> tuple[Array, Array]:
-    """⟨f·kernel⟩ for each function, and its error. The kernel has the nodes first, and the relative `error`."""
+    """⟨f·kernel⟩ for each function, and its error. The kernel has nodes first, and a relative `error`."""
     return ar.real(f.terms @ kernel), (f.doubt + ar.abs(f.terms) * error) @ ar.abs(kernel)
 
 
@@ -56,6 +56,5 @@ def double(f: Sampled, kernel: Array, g: Sampled, error: Array, ar: Arithmetic) 
     before = after if f is g else ar.matmul(f.terms, same) + ar.conj(ar.matmul(f.terms, opposite))
     noise = (ar.abs(same) + ar.abs(opposite)) * (error[:, None] + error)
     missed = f.doubt * ar.abs(after) + g.doubt * ar.abs(before)
-    return ar.real(f.terms * after).sum(axis=1), (
-        missed + ar.matmul(ar.abs(f.terms), noise) * ar.abs(g.terms)
-    ).sum(axis=1)
+    rounding = ar.matmul(ar.abs(f.terms), noise) * ar.abs(g.terms)
+    return ar.real(f.terms * after).sum(axis=1), (missed + rounding).sum(axis=1)

@@ -5,13 +5,10 @@ from typing import Any
 import numpy as np
 
 from contour import arguments
-from contour.arithmetic import FLOAT64, Arithmetic, Array
-from contour.precision import LimitedPrecision
+from contour.arithmetic import Array
 
 MAX_DENSE = 20_000
 """The largest dimension of a dense matrix."""
-MAX_DENSE_PRECISE = 64
-"""The largest dimension of a dense matrix that is factorised beyond float64."""
 
 
 def resolution(x: Any) -> float:
@@ -58,12 +55,3 @@ def covariance(name: str, x: Any) -> Array:
 
 def _rank(name: str, x: Any) -> int:
     return int(x.ndim if hasattr(x, "ndim") else arguments.array(name, x).ndim)
-
-
-def require_small(p: int, ar: Arithmetic) -> None:
-    """Refuse to factorise a large matrix beyond float64, which would take hours."""
-    if ar is not FLOAT64 and p > MAX_DENSE_PRECISE:
-        raise LimitedPrecision(
-            f"More digits are needed, but dense matrices are limited to float64 above p = {MAX_DENSE_PRECISE}."
-            " Loosen rtol, or give eigenvalues instead of a matrix."
-        )

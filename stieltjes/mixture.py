@@ -21,7 +21,7 @@ MAX_DRAW = 400_000_000
 
 
 class Mixture(DeterministicEquivalent):
-    """The spectrum of XXᵀ/n, where counts[a] of the n columns of X are drawn from N(means[a], covariances[a]).
+    """The spectrum of XXᵀ/n, where counts[a] of the n columns of X are from N(means[a], covariances[a]).
 
     The equivalent is that of Benaych-Georges and Couillet (2016). Means count in `resolvent`, aᵀf(S)b and
     `spikes`. Traces and the distribution are those of the limit, which means do not change.
@@ -38,7 +38,7 @@ class Mixture(DeterministicEquivalent):
 
     def __init__(self, covariances: Any, counts: Any, *, means: Any = None, p: int | None = None) -> None:
         sizes = {} if p is None else {"p": arguments.integer("p", p, least=1, most=10**8)}
-        self.means = None if means is None else arguments.array("means", means)
+        self.means: Array = None if means is None else arguments.array("means", means)
         if self.means is not None:
             if self.means.ndim != 2 or not self.means.size or len(self.means) != np.size(counts):
                 raise ValueError(
@@ -79,7 +79,7 @@ class Mixture(DeterministicEquivalent):
 
         def compute(goal: Goal) -> Estimate:
             spectrum = Spectrum(self.classes, goal.ar)
-            return Estimate(*spectrum.spikes(spectrum.system.rotate(np.transpose(self.means))))
+            return Estimate(*spectrum.spikes(spectrum.system.rotate(self.means.T)))
 
         settings = Settings.of(rtol, atol, digits)
         return [] if self.means is None else list(certify(compute, settings).value.tolist())
@@ -115,9 +115,7 @@ class SampleCovariance(Mixture):
         if weights is not None:
             weights = arguments.array("weights", weights, least=0)
             if np.ndim(population) > 1 or weights.shape != values.shape:
-                raise ValueError(
-                    f"weights must have one entry for each eigenvalue in a 1-D population, not shape {weights.shape}"
-                )
+                raise ValueError(f"weights must match a 1-D population, not have shape {weights.shape}")
             if not weights.any():
                 raise ValueError("weights must not all be 0")
             values, weights = values[weights > 0], weights[weights > 0]
@@ -129,7 +127,7 @@ class SampleCovariance(Mixture):
 
     def sample(self, p: int | None = None, rng: Any = None) -> Any:
         """One matrix. Eigenvalues are repeated in proportion to their weights to reach a given p."""
-        classes, (root,) = self.classes, self.classes.sampler()
+        classes, (root,) = self.classes, self.classes.roots
         p, n = sample_shape(classes.p if p is None and classes.weights is None else p, self.c)
         if root.ndim == 2 and p != classes.p:
             raise ValueError(f"p must be the population's dimension {classes.p}, not {p}")

@@ -21,13 +21,13 @@ from stieltjes.kernels import Sampled, double, sampled, single
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.marchenko_pastur import MarchenkoPastur
 from stieltjes.matrices import matrix_or_diagonal
-
 from stieltjes.mixture import Mixture, SampleCovariance
+from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import respond
 from stieltjes.population.pairs import Pairs, check_nodes
 from stieltjes.population.spectrum import Spectrum, Weighted
-from stieltjes.population.system import mirror, times
+from stieltjes.population.system import diagonal_of, mirror, times
 from stieltjes.routes import Integrand, fitted
 
 
@@ -54,12 +54,8 @@ def two_point(
     >>> print(f"{two_point(lambda z: z, lambda z: z, MarchenkoPastur(0.5), B, e, e).value:.10f}")
     2.2500000000
     """
-    settings, form, first, second = (
-        Settings.of(rtol, atol, digits),
-        form_of(a, b),
-        integrand_of(f),
-        integrand_of(g),
-    )
+    settings, form = Settings.of(rtol, atol, digits), form_of(a, b)
+    first, second = integrand_of(f), integrand_of(g)
     arguments.instance("law", law, DeterministicEquivalent)
     matrix = matrix_or_diagonal("B", B)
     if form is not None and form.size != len(matrix):
@@ -90,27 +86,28 @@ def _two_point(f: Integrand, g: Integrand, law: Mixture, matrix: Array, form: Fo
     pairs, error = Pairs(system, at, matrix), at.worst
     if isinstance(measure, Weighted):
         v, r, error = respond(system, at, measure.means, measure.vectors)
-        (v1, v2), (r1, r2) = np.moveaxis(v, 2, 0), np.moveaxis(r, 2, 0)
+        (v1, v2), (r1, r2) = (np.moveaxis(x, 2, 0)[[0, -1]] for x in (v, r))
         load = pairs.d * pairs.variances((v1, v2), (r1, r2)) + pairs.scatter(r1, r2)
-        kernel = pairs.product(times(v1, matrix), v2) + pairs.spill(-1, load)
-        size = ar.abs(times(v1, matrix)) @ ar.abs(mirror(v2, ar)).T
+        image = times(v1, matrix)
+        kernel = pairs.product(image, v2) + pairs.spill(-1, load)
+        size = ar.matmul(ar.abs(image), ar.abs(v2).T)
     else:
         kernel = pairs.trace(-1)
-        size = ar.abs(pairs.trace(0)) * (
-            ar.abs(matrix if matrix.ndim == 1 else matrix.diagonal()).sum() / len(matrix)
-        )
+        size = ar.abs(pairs.trace(0)) * (ar.abs(diagonal_of(matrix)).sum() / len(matrix))
     # Every real or imaginary part of f with every one of g.
     i, j = (index.ravel() for index in np.indices((len(left.on.terms), len(right.on.terms))))
     value, doubt = double(left.on.part(i), kernel, right.on.part(j), 2 * error, ar)
+    rounding = max(ar.eps, system.drift)
     # What cancels within the kernel, as when a is orthogonal to b, still carries its errors.
-    doubt = doubt + (ar.abs(left.on.terms) @ size[:, : len(z)] @ ar.abs(right.on.terms).T).ravel() * ar.eps
+    doubt = doubt + (ar.abs(left.on.terms) @ size[:, : len(z)] @ ar.abs(right.on.terms).T).ravel() * rounding
     sizes = [ar.abs(part.on.terms / (z - measure.bounds[0])).sum(axis=1) for part in (left, right)]
     hidden = (measure.variation[0] - abs(measure.mass[0])) * ar.abs(matrix).max()
     doubt = doubt + (np.outer(left.on.peak, sizes[1]) + np.outer(sizes[0], right.on.peak)).ravel() * hidden
-    shape = (len(left.units), -1, len(right.units), len(right.on.terms) // len(right.units))
+    shape: tuple[int, ...] = (len(left.units), -1, len(right.units), len(right.on.terms) // len(right.units))
     value = (value.reshape(shape) * np.outer(left.units, right.units)[:, None, :, None]).sum(axis=(0, 2))
     doubt = doubt.reshape(shape).sum(axis=(0, 2))
-    return Estimate(*(x.reshape(left.shape + right.shape) for x in (value, doubt)), len(z), path)
+    shape = left.shape + right.shape
+    return Estimate(value.reshape(shape), doubt.reshape(shape), len(z), path)
 
 
 @dataclass
@@ -174,7 +171,7 @@ def fluctuations(
     """The central limit theorem of Bai and Silverstein (2004), for real Gaussian entries and no centring.
 
     With a(z) = t/(t − z(1 + g)) for each population eigenvalue t, and L = 1 − c·E[a(z₁)a(z₂)], the mean is
-    ⟨f·c·E[a·a′]/L⟩ and the variance is −2⟨⟨f₁f₂·∂₁∂₂ log L⟩⟩. f must be real, and analytic near the spectrum.
+    ⟨f·c·E[a·a′]/L⟩ and the variance is −2⟨⟨f₁f₂·∂₁∂₂ log L⟩⟩. f must be real and analytic on the spectrum.
 
     >>> print(f"{fluctuations(lambda z: z**2, MarchenkoPastur(0.5)).mean.value:.10f}")
     0.5000000000
@@ -190,16 +187,22 @@ def fluctuations(
         z, (part,), path = _nodes([integrand(ar)], measure, goal)
         if len(part.units) > 1:
             raise ValueError("f must be real on the spectrum")
-        system: Any = measure.system
-        at, t, w = solve(system, z), system.values[0], system.weights
-        a = t / (t - (z * (1 + at.g[:, 0]))[:, None])
-        stability = (1 - (a * a) @ w)[:, None]
-        slope = a * a * np.where(t > 0, 1 / t, 0 * t) / stability
+        system, at = measure.system, solve(measure.system, z)
+        assert isinstance(system, Diagonal)
+        t, w = (x[system.values[0] > 0] for x in (system.values[0], system.weights))
+        y = z[:, None] * (1 + at.g)
+        a = t / (t - y)
+        # Near c = 1 and z = 0, a is near 1 and L cancels. So there it is written with u = a − 1.
+        u, near = y / (t - y), bool(abs(system.excess) < 0.5)
+        stability = (-((u + a * u) @ w) - system.excess if near else 1 - (a * a) @ w)[:, None]
+        slope = a * a / t / stability
         if second:
-            plain, cross, both = (
-                ar.matmul(x * w, mirror(y, ar).T) for x, y in ((a, a), (slope, a), (slope, slope))
-            )
-            kernel = 2 * (both + cross * ((a * w) @ mirror(slope, ar).T) / (1 - plain)) / (1 - plain)
+
+            def mean(first: Array, second: Array) -> Array:
+                return ar.matmul(first * w, mirror(second, ar).T)
+
+            L = -(mean(a, u) + (u @ w)[:, None]) - system.excess if near else 1 - mean(a, a)
+            kernel = 2 * (mean(slope, slope) + mean(slope, a) * mean(a, slope) / L) / L
             value, error = double(part.on, kernel, part.on, 4 * at.error, ar)
         else:
             value, error = single(part.on, (a * slope / stability) @ w, 4 * at.error, ar)

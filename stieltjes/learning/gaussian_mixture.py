@@ -120,7 +120,7 @@ class GaussianMixture(GeneralProblem):
 
         def score(w: Array, threshold: float) -> dict[str, Array]:
             variance = np.stack(
-                [np.sum(times(w, root.T) ** 2, axis=1) for root in self.classes.sampler()], axis=1
+                [np.sum(times(w, root.T) ** 2, axis=1) for root in self.classes.roots], axis=1
             )
             return score_classes(w @ means.T, variance, w @ X.T, classes, labels, threshold)
 

@@ -4,24 +4,25 @@ The kernels depend on the path but not on the optimiser or the time. They are bu
 long as the filters are resolved by the same nodes.
 """
 
-import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from contour.arguments import exact
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar, arithmetic_of
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.cauchy import Fit, Target, Tolerance, check, fit
 from contour.extrapolation import limit_at_zero
+from contour.paths import Path
 from contour.precision import Breakdown, Goal
 from stieltjes.kernels import Sampled, double, sampled, single
 from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
 from stieltjes.population.classes import Classes
 from stieltjes.population.fixed_point import solve
+from stieltjes.population.newton import power_law
 from stieltjes.population.pairs import check_nodes
 from stieltjes.population.spectrum import Spectrum
 from stieltjes.population.system import Recent, Solution, System
@@ -39,10 +40,54 @@ class Term(NamedTuple):
 
 
 class Kernels(NamedTuple):
-    moments: dict[str, Sequence[Term]]
+    moments: Mapping[str, Sequence[Term]]
     """Each moment is the sum of its terms."""
     error: Array
     """The relative error at each node."""
+
+
+class _Built(NamedTuple):
+    """Kernels on so many upper nodes of a path, solved to so many digits."""
+
+    ar: Arithmetic
+    path: Path
+    nodes: int
+    digits: float
+    kernels: Kernels
+
+
+class _Filters(NamedTuple):
+    """Some of an optimiser's filters at some times, and the rules that resolve them on a target."""
+
+    names: Sequence[str]
+    training: Training
+    target: Target
+    ar: Arithmetic
+
+    def values(self, z: Array) -> list[Array]:
+        decay, gain = self.training.filters(z, self.ar)
+        return [decay if name == "decay" else gain if name == "gain" else 1 - z * gain for name in self.names]
+
+    def tolerance(self, digits: float) -> Tolerance:
+        """The decay and the residual are held to their value 1 at t = 0, however far they have fallen."""
+        floor = self.ar.number(10) ** self.ar.number(-digits) + 8 * self.ar.eps
+        floors = [floor * (name != "gain") for name in self.names]
+        return Tolerance(digits, np.repeat(floors, len(self.training.t)))
+
+    def fit(self, digits: float) -> Fit:
+        try:
+            return fit(self.values, self.target, self.tolerance(digits), self.ar, tame=True)
+        except Breakdown:
+            raise Breakdown(
+                "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum"
+                " or its rate, or loosen rtol.",
+                final=True,
+            ) from None
+
+    def on(self, path: Path, nodes: int, digits: float) -> Fit | None:
+        """The rule with given nodes, if they are enough."""
+        rule, excess = check(self.values, self.target, self.tolerance(digits), self.ar, path, nodes)
+        return rule if excess <= 0 else None
 
 
 class GeneralProblem(Problem):
@@ -82,27 +127,18 @@ class GeneralProblem(Problem):
 
     def fields(self, training: Training, goal: Goal) -> Fields:
         if training.method == "residues":
-            raise ValueError(
-                f'method="residues" is not available for {type(self).__name__}, whose integrals are double'
-            )
+            raise ValueError(f'method="residues" cannot take the double integrals of {type(self).__name__}')
         ar, system = goal.ar, self.classes.system(goal.ar)
         if training.horizon == np.inf:
-            key = (
-                ar,
-                ridge := exact("ridge", training.optimizer.ridge),
-                round(goal.digits, 1),
-                float(goal.atol),
-            )
-            if self._limits.get(key) is None:
-                self._limits.put(key, self._limit(system, ar.number(ridge), goal))
-            return self.assemble(self._limits.get(key), training, ar)
+            ridge = exact("ridge", training.optimizer.ridge)
+            key = (ar, ridge, round(goal.digits, 1), float(goal.atol))
+            moments = self._limits.fetch(key, lambda: self._limit(system, ar.number(ridge), goal))
+            return self.assemble(moments, training, ar)
         # Start with few nodes, which is enough unless a moment is small beside its terms.
         digits = min(goal.digits + 1, ar.digits)
         while True:
             rule, kernels = self._prepared(system, training, digits)
-            fields = self.assemble(
-                self._moments(kernels, sampled([rule], ar)[1], len(training.t)), training, ar
-            )
+            fields = self.assemble(self._moments(kernels, sampled([rule], ar)[1], ar), training, ar)
             excess = max(
                 ar.log10(error / np.maximum(goal.allowed(value), goal.rtol * scale + ar.tiny)).max()
                 for value, error, scale in fields.values()
@@ -113,68 +149,39 @@ class GeneralProblem(Problem):
 
     def _prepared(self, system: System, training: Training, digits: float) -> tuple[Fit, Kernels]:
         """A rule that resolves the filters at all times up to the horizon, and its kernels."""
-        ar, domain = system.ar, training.domain(system.ar)
-        lo, hi = self.reach(ar)
-        if (
-            domain[1] is not None and hi + (hi - lo) / 8 > domain[1]
-        ):  # A long step leaves no room for a loose bound.
-            hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + domain[1] * 0.01))
-        target, f = Target([(lo, hi)], (), domain), self._filters(training, ar)
-        for (kind, path, n, solved), (kernels, _) in reversed(list(self._built.entries.items())):
-            if kind == ar and solved >= digits:
-                rule, excess = check(f, target, self._tolerance(digits, len(training.t), ar), ar, path, n)
-                if excess <= 0:
-                    return rule, kernels
+        ar = system.ar
+        filters = _Filters(self.filters, training, self._target(training, ar), ar)
+        for built in self._built.newest_first():
+            if (
+                built.ar == ar
+                and built.digits >= digits
+                and (rule := filters.on(built.path, built.nodes, digits))
+            ):
+                return rule, built.kernels
         # A ladder of times and a little to spare, so that other grids can use the same nodes.
         ladder = np.geomspace(1e-4, 1, 13) * float(min(training.horizon, 1e300))
-        ladder = np.append(np.ceil(ladder[:-1]) if training.optimizer.discrete else ladder[:-1], ladder[-1])
-        rule = self._fit(training._replace(t=ladder), target, digits + 0.3, ar)
-        rule, excess = check(
-            f, target, self._tolerance(digits, len(training.t), ar), ar, rule.path, len(rule.z)
-        )
-        if excess > 0:
-            rule = self._fit(training, target, digits, ar)
+        if training.optimizer.discrete:
+            ladder[:-1] = np.ceil(ladder[:-1])
+        common = filters._replace(training=training._replace(t=ladder)).fit(digits + 0.3)
+        rule = filters.on(common.path, len(common.z), digits) or filters.fit(digits)
         check_nodes(system, len(rule.z))
         kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
-        self._built.put((ar, rule.path, len(rule.z), digits), kernels)
+        self._built.put((ar, rule.path, len(rule.z)), _Built(ar, rule.path, len(rule.z), digits, kernels))
         return rule, kernels
 
-    def _fit(self, training: Training, target: Target, digits: float, ar: Arithmetic) -> Fit:
-        try:
-            return fit(
-                self._filters(training, ar),
-                target,
-                self._tolerance(digits, len(training.t), ar),
-                ar,
-                tame=True,
-            )
-        except Breakdown:
-            raise Breakdown(
-                "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum or its"
-                " rate, or loosen rtol.",
-                final=True,
-            ) from None
+    def _target(self, training: Training, ar: Arithmetic) -> Target:
+        (lo, hi), (left, right) = self.reach(ar), training.domain(ar)
+        if right is not None and hi + (hi - lo) / 8 > right:  # A long step leaves no room for a loose bound.
+            hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
+        return Target([(lo, hi)], (), (left, right))
 
-    def _tolerance(self, digits: float, times: int, ar: Arithmetic) -> Tolerance:
-        """The decay and the residual are measured against their value 1 at t = 0, however far they have fallen."""
-        floor = ar.number(10) ** ar.number(-digits) + 8 * ar.eps
-        return Tolerance(digits, np.repeat([floor * (name != "gain") for name in self.filters], times))
-
-    def _filters(self, training: Training, ar: Arithmetic) -> Callable[[Array], list[Array]]:
-        def values(z: Array) -> list[Array]:
-            decay, gain = training.filters(z, ar)
-            return [
-                {"decay": decay, "gain": gain}[name] if name != "residual" else 1 - z * gain
-                for name in self.filters
-            ]
-
-        return values
-
-    def _moments(self, kernels: Kernels, on: Sampled, times: int) -> Fields:
-        ar = arithmetic_of(kernels.error)
-        filters = {name: on.part(slice(i * times, (i + 1) * times)) for i, name in enumerate(self.filters)}
+    def _moments(self, kernels: Kernels, on: Sampled, ar: Arithmetic) -> Fields:
+        """`on` has a block of rows for each filter, and in it a row for each time."""
+        blocks = np.arange(len(on.terms)).reshape(len(self.filters), -1)
+        filters = dict(zip(self.filters, map(on.part, blocks), strict=True))
 
         def integral(kernel: Array, f: str, g: str | None) -> Array:
+            """The values stacked on their errors."""
             if g is None:
                 return np.swapaxes(single(filters[f], kernel, kernels.error, ar), 1, -1)
             if kernel.ndim == 2:
@@ -182,38 +189,42 @@ class GeneralProblem(Problem):
             return np.stack([integral(part, f, g) for part in np.moveaxis(kernel, 2, 0)], axis=1)
 
         return {
-            name: Field(*sum(integral(*term) for term in terms)) for name, terms in kernels.moments.items()
+            name: Field(*np.sum([integral(*term) for term in terms], axis=0))
+            for name, terms in kernels.moments.items()
         }
 
-    def _limit(self, system: System, ridge: Scalar, goal: Goal) -> Fields:
+    def _at_pole(self, system: System, at: Solution, decay: Scalar) -> Fields:
         """At t = inf the filters are rational, and each contour collapses onto their pole at −ridge."""
+        ar = system.ar
+        weights = {"decay": decay, "gain": ar.number(1), "residual": -at.z[0]}
+        terms = ar.complex(np.array([[weights[name]] for name in self.filters]))
+        return self._moments(self.kernels(system, at), Sampled(terms, 0 * ar.real(terms)), ar)
+
+    def _limit(self, system: System, ridge: Scalar, goal: Goal) -> Fields:
+        """The moments at t = inf.
+
+        Without ridge the start survives in the null space, as it does in (S + ε)⁻¹(ε·w₀ + Xy/n) when ε → 0.
+        The moments are analytic in √ε, or have a simple pole at the interpolation threshold.
+        """
         ar = goal.ar
-
-        def at_pole(ridge: Scalar, decay: Scalar) -> Fields:
-            weights = {"decay": decay, "gain": ar.number(1), "residual": ridge}
-            terms = ar.complex(np.array([[weights[name]] for name in self.filters]))
-            at = solve(system, ar.complex(np.array([-ridge])))
-            return self._moments(self.kernels(system, at), Sampled(terms, 0 * ar.real(terms)), 1)
-
         if ridge > 0:
-            return at_pole(ridge, 0 * ridge)
-        # Without ridge the start survives in the null space, as it does in (S + ε)⁻¹(ε·w₀ + Xy/n) when ε → 0.
-        # The moments are analytic in √ε, or have a simple pole at the interpolation threshold.
-        shapes: dict[str, tuple[int, ...]] = {}
+            return self._at_pole(system, solve(system, ar.complex(np.array([-ridge]))), 0 * ridge)
+        latest: Solution | None = None
+        moments: Fields = {}
 
-        def joined(root: Scalar) -> tuple[Array, Array]:
-            moments = at_pole(root * root, root * root)
-            shapes.update({name: field.value.shape for name, field in moments.items()})
-            value, error = (
-                np.concatenate([field[part].ravel() for field in moments.values()]) for part in (0, 1)
-            )
-            return value, error
+        def flattened(root: Scalar) -> tuple[Array, Array]:
+            nonlocal latest, moments
+            z = ar.complex(np.array([-root * root]))
+            latest = solve(system, z, guess=latest and power_law(latest.z, latest.g, latest.slope, z, ar))
+            moments = self._at_pole(system, latest, root * root)
+            values, errors, _ = zip(*moments.values(), strict=True)
+            return np.concatenate(values, axis=None), np.concatenate(errors, axis=None)
 
         start = np.sqrt(system.lowest) / 4
         aim = Goal(ar, goal.rtol / 8, goal.atol + goal.rtol / 8 * min(self.scale, 1))
-        value, error = limit_at_zero(joined, start, start / (100 * ar.number(self.classes.n)), aim)
-        cuts = np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1]
-        parts = zip(shapes.items(), np.split(value, cuts), np.split(error, cuts), strict=True)
-        return {
-            name: Field(value.reshape(shape), error.reshape(shape)) for (name, shape), value, error in parts
-        }
+        value, error = limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim)
+        limits, first = {}, 0
+        for name, field in moments.items():
+            index = first + np.arange(field.value.size).reshape(field.value.shape)
+            limits[name], first = Field(value[index], error[index]), first + index.size
+        return limits

@@ -48,21 +48,16 @@ def predict(
     limit = np.asarray(times == np.inf, dtype=bool)
     finite = np.flatnonzero(~limit)
     horizon = Fraction(times[finite].max(initial=0))
-    batches = [(finite[i : i + _CHUNK], horizon) for i in range(0, len(finite), _CHUNK)]
-    jobs: list[tuple[Any, Training]]
-    jobs = [(index, Training(optimizer, times[index], end, threshold, method)) for index, end in batches]
+    batches = [finite[i : i + _CHUNK] for i in range(0, len(finite), _CHUNK)]
+    jobs = [Training(optimizer, times[index], horizon, threshold, method) for index in batches]
     if limit.any():
-        jobs.append((limit, Training(optimizer, times[limit][:1], np.inf, threshold, method)))
-    table, layout = None, {}
-    for index, training in jobs:
-        values, errors, layout = _certified(problem, training, settings)
-        if len(jobs) == 1 and not limit.any():
-            table = values, errors
-            break
-        table = table or tuple(np.empty((len(values), len(times)), values.dtype) for _ in range(2))
-        table[0][:, index], table[1][:, index] = values, errors
-    assert table is not None
-    curve, numerical_error = ({name: part[rows].T for name, rows in layout.items()} for part in table)
+        jobs.append(Training(optimizer, times[limit][:1], np.inf, threshold, method))
+    values, errors, layouts = zip(*(_certified(problem, job, settings) for job in jobs), strict=True)
+    column = np.where(limit, len(finite), np.cumsum(~limit) - 1)
+    curve, numerical_error = (
+        {name: table[rows].T for name, rows in layouts[0].items()}
+        for table in (np.hstack(parts).take(column, axis=1) for parts in (values, errors))
+    )
     ar = settings.goal().ar
     with ar.active():
         return Curve(t=ar.export(ar.number(times)), numerical_error=numerical_error, **curve)

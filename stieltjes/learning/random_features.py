@@ -12,10 +12,10 @@ from stieltjes.learning.fields import Field, Fields, nonnegative
 from stieltjes.learning.general import GeneralProblem, Kernels, Term
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.learning.sizes import check_draw
-from stieltjes.matrices import MAX_DENSE, require_small
-from stieltjes.population.classes import Classes, dimension
+from stieltjes.matrices import MAX_DENSE
+from stieltjes.population.classes import MAX_PRECISE_SINGLE, Classes, dimension, require_small
 from stieltjes.population.pairs import Pairs
-from stieltjes.population.system import Recent, Solution, System
+from stieltjes.population.system import Recent, Solution, System, times
 
 
 class RandomFeatures(GeneralProblem):
@@ -54,25 +54,22 @@ class RandomFeatures(GeneralProblem):
         return f"RandomFeatures(n={len(self.y)}, features={self.features}, activation={self.activation!r})"
 
     def _test_rows(self, system: System) -> tuple[Array, Array]:
-        """The kernel between test and training rows in Φ's eigenbasis, and the trace of that among test rows."""
+        """The kernel between test and training rows in Φ's eigenbasis, and its trace over the test rows."""
         ar, kernel = system.ar, ACTIVATIONS[self.activation][1]
-        if self._crossed.get(ar) is None:
-            train, test = ar.number(self.X), ar.number(self.X_test)
-            cross = system.rotate(kernel(geometry(train, test, ar))).T
-            # In Φ's null space the cross kernel is pure rounding, which Q̄ would magnify.
-            cross = cross * (system.covariance_times(0, 0 * cross[0] + 1) > 0).astype(int)
-            own = sum(
-                kernel(geometry(*[test[i : i + 128]] * 2, ar)).trace() for i in range(0, len(test), 128)
-            )
-            self._crossed.put(ar, (cross, own))
-        return self._crossed.get(ar)  # type: ignore[no-any-return]
+        train, test = ar.number(self.X), ar.number(self.X_test)
+        cross = system.rotate(kernel(geometry(train, test, ar))).T
+        blocks = np.array_split(test, 1 + len(test) // 128)
+        own = sum(kernel(geometry(block, block, ar)).trace() for block in blocks)
+        # In Φ's null space the cross kernel is pure rounding, which Q̄ would magnify.
+        return cross * (~system.inert).astype(int), own
 
     def kernels(self, system: System, at: Solution) -> Kernels:
         ar, n, pairs = system.ar, len(self.y), Pairs(system, at)
-        (cross, own), y_test = self._test_rows(system), ar.number(self.y_test)
+        cross, own = self._crossed.fetch(ar, lambda: self._test_rows(system))
+        y_test = ar.number(self.y_test)
         ratio = ar.number(self.features) / n  # The class covariance is ratio·Φ.
         v, q = np.moveaxis(system.apply(at, np.column_stack([system.rotate(self.y), 0 * cross[0] + 1])), 2, 0)
-        output, q = (v * (at.kappa * ratio)) @ cross.T, q * (at.kappa * ratio)
+        output, q = times(v * (at.kappa * ratio), cross.T), q * (at.kappa * ratio)
         # The part of each test feature that the training rows leave unexplained, summed over the test rows.
         reach, one = (cross * cross).sum(axis=0), 0 * q + 1
         explained = pairs.product(q * reach, one) + pairs.product(one * reach, q)
@@ -94,11 +91,8 @@ class RandomFeatures(GeneralProblem):
 
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
         check_draw(len(self.y) + len(self.y_test) + self.X.shape[1], fixed_dimension(p, self.features))
-        W, y, y_test = (
-            rng.standard_normal((self.X.shape[1], self.features)),
-            self.y.astype(float),
-            self.y_test.astype(float),
-        )
+        W = rng.standard_normal((self.X.shape[1], self.features))
+        y, y_test = self.y.astype(float), self.y_test.astype(float)
         train, test = (ACTIVATIONS[self.activation][0](X.astype(float) @ W) for X in (self.X, self.X_test))
 
         def score(w: Array, threshold: float) -> dict[str, Array]:
@@ -117,11 +111,15 @@ class _KernelClass(Classes):
         super().__init__([np.empty((0, 0))], [features], len(X))
         self.X, self.activation = X, activation
 
-    def working(self, ar: Arithmetic) -> list[Array]:
-        require_small(self.p, ar)
+    def one_matrix(self, ar: Arithmetic) -> System:
+        require_small(self.p, MAX_PRECISE_SINGLE, ar)
         X = ar.number(self.X)
         kernel = ACTIVATIONS[self.activation][1](geometry(X, X, ar))
-        return [ar.mid((kernel + kernel.T) * ar.number(self.n / (2 * self.p)))]
+        covariance = ar.mid((kernel + kernel.T) * ar.number(self.n / (2 * self.p)))
+        system = self.diagonalised(covariance, ar)
+        # Each entry is rounded on its own, so the errors have the norm of a random matrix.
+        system.blur = system.blur + np.sqrt((covariance * covariance).sum(axis=1).max()) * (4 * ar.eps)
+        return system
 
 
 def _rows(name: str, x: Any) -> Array:

@@ -1,19 +1,29 @@
 """The covariances and sizes of some classes, as given, and their `System` at any precision."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from contour import arguments
 from contour.arithmetic import FLOAT64, Arithmetic, Array
-from stieltjes.matrices import covariance, require_small, resolution
+from contour.precision import LimitedPrecision
+from stieltjes.eigen import decompose
+from stieltjes.matrices import covariance, resolution
 from stieltjes.population.dense import Dense
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.system import Recent, System, times
 
+MAX_PRECISE = 64
+"""The largest dimension in which several dense covariances are factorised beyond float64."""
+MAX_PRECISE_SINGLE = 200
+"""The same for one covariance. The eigenvalues of a larger one still have about 20 digits."""
 
+
+@dataclass(eq=False)
 class Classes:
     """k centred Gaussian classes in dimension p.
 
@@ -24,23 +34,14 @@ class Classes:
         grain: The relative rounding error in dense covariances. Eigenvalues within it are taken to be 0.
     """
 
-    def __init__(
-        self,
-        covariances: Sequence[Array],
-        counts: Sequence[Any],
-        p: int,
-        weights: Array = None,
-        grain: float = 2.0**-52,
-    ) -> None:
-        self.covariances, self.counts, self.p, self.weights, self.grain = (
-            covariances,
-            counts,
-            p,
-            weights,
-            grain,
-        )
-        self.n = Fraction(sum(counts))
-        self._systems = Recent(3)
+    covariances: Sequence[Array]
+    counts: Sequence[Any]
+    p: int
+    weights: Array = None
+    grain: float = 2.0**-52
+
+    def __post_init__(self) -> None:
+        self.n, self._systems = Fraction(sum(self.counts)), Recent(3)
 
     @staticmethod
     def checked(covariances: Any, counts: Any, sizes: dict[str, int]) -> "Classes":
@@ -55,120 +56,106 @@ class Classes:
         return Classes(checked, counts, dimension(sizes), grain=max(map(resolution, covariances)))
 
     def system(self, ar: Arithmetic) -> System:
-        if self._systems.get(ar) is None:
-            dense = any(x.ndim == 2 for x in self.covariances)
-            system = self._from_matrices(ar) if dense else self._diagonal(self._table(), ar)
-            if ar is not FLOAT64:
-                system.sketch = self.system(FLOAT64)
-            self._systems.put(ar, system)
-        return self._systems.get(ar)  # type: ignore[no-any-return]
+        return self._systems.fetch(ar, lambda: self._build(ar))
 
     def working(self, ar: Arithmetic) -> list[Array]:
         """The covariances as matrices or diagonals of working numbers."""
         return [ar.number(x if x.ndim else np.broadcast_to(x, self.p)) for x in self.covariances]
 
-    def _table(self) -> Array:
-        return np.array([np.broadcast_to(x, self.p) for x in self.covariances])
-
-    def _shares(self, ar: Arithmetic) -> Array:
-        return ar.number(np.array([count / self.n for count in self.counts]))
+    def _build(self, ar: Arithmetic) -> System:
+        system: System
+        if all(x.ndim < 2 for x in self.covariances):
+            system = self._diagonal(np.array([np.broadcast_to(x, self.p) for x in self.covariances]), ar)
+        else:
+            system = self.one_matrix(ar) if len(self.covariances) == 1 else self._several_matrices(ar)
+        if ar is not FLOAT64:
+            system.sketch = self.system(FLOAT64)
+        return system
 
     def _diagonal(self, table: Array, ar: Arithmetic) -> Diagonal:
         """Equal columns of the table of eigenvalues are merged, and the rest sorted."""
-        order = (
-            np.lexsort(table)
-            if table.dtype != object
-            else sorted(range(self.p), key=lambda i: tuple(table[:, i]))
-        )
-        table, groups = table[:, order], np.empty(self.p, int)
-        fresh = np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0))
-        groups[order] = np.cumsum(fresh) - 1
-        weights = np.add.reduceat(
-            ar.number(np.ones(self.p) if self.weights is None else self.weights[order]), np.flatnonzero(fresh)
-        )
-        values, weights = (
-            ar.number(table[:, fresh]),
-            ar.mid(weights * (ar.number(self.p / self.n) / weights.sum())),
-        )
-        return Diagonal(values, weights, self._shares(ar), ar, groups)
-
-    def _from_matrices(self, ar: Arithmetic) -> System:
-        require_small(self.p, ar)
-        given = self.working(ar)
-        matrices = [x if x.ndim == 2 else np.eye(self.p, dtype=int) * x for x in given]
-        norms = [ar.abs(x).max() + ar.tiny for x in matrices]
-        # Irrational coefficients, so that no two joint eigenspaces merge by accident.
-        values, basis = ar.eigh(
-            sum(x * ((a + 2) ** 0.37 / norm) for a, (x, norm) in enumerate(zip(matrices, norms, strict=True)))
-        )
-        values, basis = values[::-1], basis[:, ::-1].copy()
-        rotated = (
-            [np.eye(self.p, dtype=int) * (values * norms[0] / 2**0.37)]
-            if len(given) == 1
-            else _rotate(given, basis, ar)
-        )
-        if 0 < _off_diagonal(rotated, ar) < np.sqrt(ar.eps):
-            basis = _sharpen(basis, rotated, ar)
-            rotated = _rotate(given, basis, ar)
-        table = np.array([x.diagonal() for x in rotated])
-        floor = table.max(axis=1, keepdims=True) * (self.grain * (10 + self.p**0.5))
-        table = ar.mid(np.where(table > floor, table, ar.number(0)))
-        system: System
-        if _off_diagonal(rotated, ar) <= ar.eps * (10 + self.p**0.5):
-            system = self._diagonal(table, ar)
+        if table.dtype == object:
+            order = np.array(sorted(range(self.p), key=lambda i: tuple(table[:, i])))
         else:
-            system, basis = self._dense(rotated, table, basis, ar)
-        system.basis, system.blur = basis, table.max() * ar.eps
-        return system
+            order = np.lexsort(table)
+        excess, table = self._rank((table != 0).any(axis=0)) / self.n - 1, table[:, order]
+        fresh, groups = np.append(True, (table[:, 1:] != table[:, :-1]).any(axis=0)), np.empty(self.p, int)
+        groups[order] = np.cumsum(fresh) - 1
+        weights = ar.number(np.ones(self.p) if self.weights is None else self.weights[order])
+        weights = np.add.reduceat(weights, np.flatnonzero(fresh))
+        weights = ar.mid(weights * (ar.number(self.p / self.n) / weights.sum()))
+        shares = ar.number(np.array([count / self.n for count in self.counts]))
+        return Diagonal(ar.number(table[:, fresh]), weights, shares, ar.number(excess), ar, groups)
 
-    def _dense(self, rotated: list[Array], table: Array, basis: Array, ar: Arithmetic) -> tuple[Dense, Array]:
-        """Drops the common null space, and makes the smallest class diagonal."""
-        r, n, shares = np.flatnonzero((table > 0).any(axis=0))[-1] + 1, ar.number(self.n), self._shares(ar)
-        kept, smallest = [x[:r, :r] for x in rotated], np.argmin(table.sum(axis=1))
-        values, turn = ar.eigh(kept[smallest])
-        covariances = [
-            np.maximum(values, ar.number(0)) if a == smallest else _rotate([x], turn, ar)[0]
-            for a, x in enumerate(kept)
-        ]
-        spectra = np.array(
-            [np.linalg.eigvalsh(x.astype(float)) if x.ndim == 2 else x.astype(float) for x in covariances]
-        )
-        positive = spectra > spectra.max(axis=1, keepdims=True) * (self.grain * (10 + self.p**0.5))
-        lowest, pooled = (
-            ar.number(spectra[positive].min()),
-            sum(x * share for x, share in zip(kept, shares, strict=True)),
-        )
-        sketch = Diagonal(table, np.full(self.p, 1 / n), shares, ar)
-        least = lowest if positive.all() and r == self.p else ar.number(0)
-        system = Dense(
-            covariances, sketch, n, (least, ar.number(np.linalg.eigvalsh(pooled.astype(float))[-1])), ar
-        )
-        system.lowest = lowest
-        return system, np.hstack([ar.mid(basis[:, :r] @ turn), basis[:, r:]])
-
-    def rank(self, system: Diagonal) -> Fraction:
-        """The exact rank of a single covariance, which decides whether there is a hard edge."""
-        positive = system.values[0, system.groups] > 0
+    def _rank(self, positive: Array) -> Fraction:
+        """The weight of some dimensions. It is exact, since it decides whether there is a hard edge."""
         if self.weights is None or positive.all():
             return Fraction(int(positive.sum()))
         return self.p * Fraction(sum(map(Fraction, self.weights[positive])), sum(map(Fraction, self.weights)))
 
-    def sampler(self) -> list[Array]:
+    def _significant(self, spectra: Array) -> Array:
+        """Rows of eigenvalues, with those that the covariances' own rounding could explain set to 0."""
+        floor = spectra.max(axis=-1, keepdims=True) * (self.grain * (10 + self.p**0.5))
+        return spectra * (spectra > floor).astype(int)
+
+    def one_matrix(self, ar: Arithmetic) -> System:
+        return self.diagonalised(self.covariances[0], ar)
+
+    def diagonalised(self, matrix: Array, ar: Arithmetic) -> System:
+        """One class, whose covariance is taken to be exact."""
+        spectrum = decompose(matrix, ar if self.p <= MAX_PRECISE_SINGLE else FLOAT64)
+        system = self._diagonal(ar.mid(self._significant(spectrum.eigenvalues(ar)[None])), ar)
+        system.basis, system.drift = spectrum.vectors[0], ar.number(spectrum.ar.eps)
+        system.blur = ar.number(spectrum.blur.max())
+        return system
+
+    def _several_matrices(self, ar: Arithmetic) -> System:
+        """In the eigenbasis of a combination, which makes them all diagonal if they commute."""
+        require_small(self.p, MAX_PRECISE, ar)
+        given = self.working(ar)
+        # Irrational coefficients, so that no two joint eigenspaces merge by accident.
+        blend = sum(_square(_unit(x, ar)) * (a + 2) ** 0.37 for a, x in enumerate(given))
+        basis = _eigh(blend, ar)[1][:, ::-1].copy()
+        rotated = _rotate(given, basis, ar)
+        if 0 < _off_diagonal(rotated, ar) < np.sqrt(ar.eps):
+            basis = _sharpen(basis, rotated, ar)
+            rotated = _rotate(given, basis, ar)
+        table = ar.mid(self._significant(np.array([x.diagonal() for x in rotated])))
+        system: System = (sketch := self._diagonal(table, ar))
+        if _off_diagonal(rotated, ar) > ar.eps * (10 + self.p**0.5):
+            # Drop the common null space, and make the smallest class diagonal.
+            r, smallest = np.flatnonzero((table > 0).any(axis=0))[-1] + 1, np.argmin(table.sum(axis=1))
+            values, turn = _eigh(rotated[smallest][:r, :r], ar)
+            kept = _rotate([x[:r, :r] for a, x in enumerate(rotated) if a != smallest], turn, ar)
+            spectra = [values.astype(float), *(np.linalg.eigvalsh(x.astype(float)) for x in kept)]
+            kept.insert(smallest, np.maximum(values, ar.number(0)))
+            system = Dense(kept, sketch, self._significant(np.array(spectra)), int(self.n))
+            basis[:, :r] = ar.mid(ar.matmul(basis[:, :r], turn))
+        system.basis, system.drift, system.blur = basis, ar.eps, table.max() * ar.eps
+        return system
+
+    @cached_property
+    def roots(self) -> list[Array]:
         """Square roots of the covariances, for drawing samples as rows: `times(normal, root)`."""
-        if self._systems.get("roots") is None:
-            roots = []
-            for x in (np.asarray(x, dtype=float) for x in self.covariances):
-                values, vectors = np.linalg.eigh(x) if x.ndim == 2 else (np.broadcast_to(x, self.p), None)
-                if vectors is not None:
-                    values = np.where(values > values[-1] * self.grain * (10 + self.p**0.5), values, 0)
-                roots.append(np.sqrt(values) if vectors is None else (vectors * np.sqrt(values)).T)
-            self._systems.put("roots", roots, 0)
-        return self._systems.get("roots")  # type: ignore[no-any-return]
+
+        def root(x: Array) -> Array:
+            if x.ndim < 2:
+                return np.sqrt(np.broadcast_to(x, self.p))
+            values, vectors = np.linalg.eigh(x)
+            return (vectors * np.sqrt(abs(self._significant(values)))).T
+
+        return [root(np.asarray(x, dtype=float)) for x in self.covariances]
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Centred samples as rows, class after class."""
-        blocks = zip(self.counts, self.sampler(), strict=True)
+        blocks = zip(self.counts, self.roots, strict=True)
         return np.vstack([times(rng.standard_normal((round(count), self.p)), root) for count, root in blocks])
+
+
+def require_small(p: int, most: int, ar: Arithmetic) -> None:
+    """Refuse work on large matrices beyond float64, which would take hours."""
+    if ar is not FLOAT64 and p > most:
+        raise LimitedPrecision(f"These dense matrices are limited to float64 above {most} rows. Loosen rtol.")
 
 
 def dimension(sizes: dict[str, int]) -> int:
@@ -182,18 +169,34 @@ def dimension(sizes: dict[str, int]) -> int:
     return next(iter(sizes.values()))
 
 
+def _square(x: Array) -> Array:
+    return x if x.ndim == 2 else np.eye(len(x), dtype=int) * x
+
+
+def _unit(x: Array, ar: Arithmetic) -> Array:
+    return x / (ar.abs(x).max() + ar.tiny)
+
+
+def _eigh(matrix: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """Rising eigenvalues and their vectors. In float64 the inversions to come would undo any refinement."""
+    if ar is FLOAT64:
+        return ar.eigh(matrix)
+    spectrum = decompose(ar.mid(matrix), ar)
+    return spectrum.eigenvalues(ar), spectrum.vectors[0]
+
+
 def _rotate(matrices: Sequence[Array], basis: Array, ar: Arithmetic) -> list[Array]:
-    rotated = (times(basis.T, x) @ basis for x in matrices)
+    rotated = (ar.matmul(times(basis.T, x), basis) for x in matrices)
     return [ar.mid((x + x.T) / 2) for x in rotated]
 
 
 def _off_diagonal(matrices: Sequence[Array], ar: Arithmetic) -> Array:
-    return max(ar.abs(np.triu(x, 1) * ar.number(1)).max() / (ar.abs(x).max() + ar.tiny) for x in matrices)
+    return max(ar.abs(_unit(x, ar)[np.triu_indices(len(x), 1)]).max() for x in matrices)
 
 
 def _sharpen(basis: Array, rotated: Sequence[Array], ar: Arithmetic) -> Array:
     """One joint Jacobi step, for eigenvectors that a close pair in the combination has left mixed."""
-    scaled = [x / (ar.abs(x).max() + ar.tiny) for x in rotated]
+    scaled = [_unit(x, ar) for x in rotated]
     gaps = [x.diagonal() - x.diagonal()[:, None] for x in scaled]
     angles = sum(x * gap for x, gap in zip(scaled, gaps, strict=True)) / (
         sum(gap * gap for gap in gaps) + np.sqrt(ar.eps)

@@ -10,7 +10,7 @@ from stieltjes.population.diagonal import Diagonal, spectral_bounds
 from stieltjes.population.system import Recent, Solution, System, mirror, times
 
 KEPT_ENTRIES = 2**25
-"""So many entries of inverses are kept for reuse: 512 MB in float64."""
+"""So many entries of inverses are kept for reuse, which take 512 MB. Beyond float64 fewer are."""
 
 
 class Dense(System):
@@ -22,27 +22,22 @@ class Dense(System):
     Args:
         covariances: Each r × r, or a diagonal.
         sketch: Their diagonals in the eigenbasis of a combination of them.
-        extremes: The least eigenvalue of any covariance, and the norm of the pooled one.
+        spectra: Their eigenvalues as rows, with 0 for those that are within rounding of it.
     """
 
-    def __init__(
-        self,
-        covariances: Sequence[Array],
-        sketch: Diagonal,
-        n: Scalar,
-        extremes: tuple[Scalar, Scalar],
-        ar: Arithmetic,
-    ) -> None:
-        self.covariances, self.sketch, self.n, self.ar = covariances, sketch, n, ar
-        self.shares, self.c, self.r = sketch.shares, sketch.c, len(covariances[0])
-        self.entries = self.r**2
-        self.inert = np.arange(len(sketch.weights)) >= self.r
-        self.null = int(self.inert.sum()) / n
-        sizes = sketch.values @ sketch.weights
-        self.bounds = spectral_bounds(*extremes, sizes.max(), self.c, ar)
+    def __init__(self, covariances: Sequence[Array], sketch: Diagonal, spectra: Array, n: int) -> None:
+        ar, r, p = sketch.ar, len(covariances[0]), len(sketch.groups)
+        self.covariances, self.sketch, self.n, self.r, self.ar = covariances, sketch, n, r, ar
+        self.shares, self.c, self.excess = sketch.shares, sketch.c, ar.number(r - n) / n
+        self.inert, self.null = np.arange(p) >= r, ar.number(p - r) / n
+        self.lowest, sizes = ar.number(spectra[spectra > 0].min()), sketch.values @ sketch.weights
         self.largest = max((a for a, x in enumerate(covariances) if x.ndim == 2), key=lambda a: sizes[a])
         self.others = [a for a in range(len(covariances)) if a != self.largest]
-        self.cost, self.solved, self._inverses = self.r**3, Recent(2**18), Recent(KEPT_ENTRIES)
+        pooled = ar.number(np.linalg.eigvalsh(self._combination(self.shares, 0).astype(float))[-1])
+        least = ar.number(spectra.min() if r == p else 0)
+        self.bounds = spectral_bounds(least, pooled, sizes.max(), self.c, ar)
+        self.cost, self.entries, self.solved = r**3, r**2, Recent(2**18)
+        self._inverses = Recent(KEPT_ENTRIES if ar is FLOAT64 else KEPT_ENTRIES // 16)
 
     def _combination(self, kappa: Array, z: Scalar) -> Array:
         total = self.covariances[self.largest] * kappa[self.largest]
@@ -77,7 +72,7 @@ class Dense(System):
         return q
 
     def _products(self, q: Array, extra: Sequence[Array] = ()) -> tuple[list[Array], Array]:
-        """The B for which B·Q̄ is formed: I, every class but the largest, and any extra. And r, then tr(B·Q̄)."""
+        """The B for which B·Q̄ is formed (I, all classes but the largest, any extra), and r then tr(B·Q̄)."""
         matrices = [self.ar.number(np.ones(self.r)), *(self.covariances[a] for a in self.others), *extra]
         traces = (q.diagonal() @ b if b.ndim == 1 else (q * b).sum() for b in matrices)
         return matrices, np.array([self.ar.number(self.r), *traces])
@@ -99,7 +94,7 @@ class Dense(System):
             q = self._invert(z[node], kappa[node])
             matrices, table[0] = self._products(q)
             table[:, 0], squares = table[0], q * q
-            after = [None if b.ndim == 1 else times(q, b) for b in matrices]
+            after: list[Array] = [None if b.ndim == 1 else times(q, b) for b in matrices]
             for u, v in combinations_with_replacement(range(size - 1), 2):
                 if after[u] is None and after[v] is None:
                     trace = squares @ matrices[v] @ matrices[u]
@@ -109,19 +104,14 @@ class Dense(System):
                 table[u + 1, v + 1] = table[v + 1, u + 1] = trace
         expansion = self._expansion(z, kappa)
         half = expansion @ formed / self.n
-        first, second = half[..., 0], half @ expansion.transpose(0, 2, 1)
-        first[:, 0] -= self.null / z
-        second[:, 0, 0] += self.null / z**2
-        return first, second
+        return half[..., 0], half @ expansion.transpose(0, 2, 1)
 
     def cross_traces(self, at: Solution, extra: Array = None) -> Array:
         ar, count, k = self.ar, len(at.z), len(self.shares)
         extras = [] if extra is None else [extra[: self.r, : self.r]]
         resolvents = list(map(self._resolvent, at.z, at.kappa))
-        matrices, first = (
-            self._products(resolvents[0], extras)[0],
-            np.array([self._products(q, extras)[1] for q in resolvents]),
-        )
+        products = [self._products(q, extras) for q in resolvents]
+        matrices, first = products[0][0], np.array([traces for _, traces in products])
         # Real products give the traces for a node and for its conjugate at once.
         diagonal = all(b.ndim == 1 for b in matrices)
         gram = (_diagonal_gram if diagonal else _gram)(resolvents, matrices, k, ar)
@@ -139,16 +129,12 @@ class Dense(System):
 
     def apply(self, at: Solution, vectors: Array) -> Array:
         head, tail = self.ar.complex(vectors[: self.r]), vectors[self.r :]
-        return np.array(
-            [
-                np.vstack([self._resolvent(z, kappa) @ head, tail / -z])
-                for z, kappa in zip(at.z, at.kappa, strict=True)
-            ]
-        )
+        heads = (self.ar.matmul(q, head) for q in map(self._resolvent, at.z, at.kappa))
+        return np.array([np.vstack([image, tail / -z]) for image, z in zip(heads, at.z, strict=True)])
 
     def trace_with(self, at: Solution, matrix: Array) -> Array:
         head = matrix[: self.r, : self.r]
-        traces = [(self._resolvent(z, kappa) * head).sum() for z, kappa in zip(at.z, at.kappa, strict=True)]
+        traces = [(q * head).sum() for q in map(self._resolvent, at.z, at.kappa)]
         return np.array(traces) - matrix.diagonal()[self.r :].sum() / at.z
 
     def covariance_times(self, a: int, rows: Array) -> Array:
@@ -157,9 +143,7 @@ class Dense(System):
         )
 
     def inertia(self, at: Solution) -> Array:
-        matrices = (
-            self.ar.real(self._combination(kappa, z)) for z, kappa in zip(at.z, at.kappa, strict=True)
-        )
+        matrices = map(self.ar.real, map(self._combination, at.kappa, at.z))
         return np.array([(np.linalg.eigvalsh(matrix.astype(float)) < 0).sum() for matrix in matrices])
 
 
@@ -184,7 +168,7 @@ def _gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Ar
 
 
 def _diagonal_gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Arithmetic) -> Array:
-    """The same for nonnegative diagonals, as with two classes. Symmetry then saves four fifths of the work."""
+    """The same for nonnegative diagonals, as with two classes. Symmetry saves four fifths of the work."""
     total, step = np.zeros((k, k, 2 * len(resolvents), 2 * len(resolvents)), int) * ar.eps, 8
     for start in range(0, len(resolvents[0]), step):
         rows = slice(start, start + step)

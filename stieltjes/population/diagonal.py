@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array
-from stieltjes.population.system import CHUNK, Recent, Solution, System, mirror
+from contour.arithmetic import Arithmetic, Array, Scalar
+from stieltjes.population.system import CHUNK, Recent, Solution, System, diagonal_of, mirror
 
 
 class Diagonal(System):
@@ -16,20 +16,20 @@ class Diagonal(System):
     """
 
     def __init__(
-        self, values: Array, weights: Array, shares: Array, ar: Arithmetic, groups: Array = None
+        self, values: Array, weights: Array, shares: Array, excess: Scalar, ar: Arithmetic, groups: Array
     ) -> None:
-        self.values, self.weights, self.shares, self.ar, self.groups = values, weights, shares, ar, groups
-        self.c, self.cost, self.solved = ar.mid(weights.sum()), values.size, Recent(2**18)
-        self.entries = len(weights if groups is None else groups)
+        self.values, self.weights, self.shares, self.groups = values, weights, shares, groups
+        self.ar, self.c, self.excess = ar, ar.mid(weights.sum()), excess
+        self.cost, self.solved = values.size, Recent(2**18)
+        self.entries = len(groups)
         inert = (values == 0).all(axis=0)
-        self.null, self.inert = weights[inert].sum(), inert[groups].ravel()
+        self.null, self.inert = weights[inert].sum(), inert[groups]
         self._matrices = np.vstack([0 * weights + 1, values])
-        self._first = ar.complex(self._matrices * weights).T
+        self._first = ar.complex(self._matrices * np.where(inert, 0 * weights, weights)).T
         self._second = (self._first[:, :, None] * self._matrices.T[:, None]).reshape(len(weights), -1)
         self.lowest = values[values > 0].min() if values.max() > 0 else ar.number(1)
-        self.bounds = spectral_bounds(
-            values.min(), (shares @ values).max(), (values @ weights).max(), self.c, ar
-        )
+        pooled, trace = (shares @ values).max(), (values @ weights).max()
+        self.bounds = spectral_bounds(values.min(), pooled, trace, self.c, ar)
 
     def _resolvent(self, z: Array, kappa: Array) -> Array:
         inverse = kappa[:, :1] * self.values[0] if len(self.values) == 1 else kappa @ self.values
@@ -59,7 +59,7 @@ class Diagonal(System):
 
     def _grouped(self, matrix: Array) -> Array:
         total = 0 * self.weights
-        np.add.at(total, self.groups, matrix if matrix.ndim == 1 else matrix.diagonal())
+        np.add.at(total, self.groups, diagonal_of(matrix))
         return total
 
     def apply(self, at: Solution, vectors: Array) -> Array:

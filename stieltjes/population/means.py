@@ -50,7 +50,7 @@ def spectral_top(system: System, means: Array) -> Scalar:
 
 
 def levels(system: System, at: Solution, means: Array) -> Array:
-    """The rising eigenvalues of √π·A·√π at real nodes. Within a gap each increases, and spikes are their zeros."""
+    """The sorted eigenvalues of √π·A·√π at real nodes. In a gap each rises, and spikes are their zeros."""
     ar, scaled = system.ar, means * np.sqrt(system.shares)
     matrices = ar.real(
         np.eye(len(system.shares), dtype=int) * (1 + at.g[:, None]) + scaled.T @ system.apply(at, scaled)

@@ -8,8 +8,7 @@ import numpy as np
 
 from contour.arithmetic import Array
 from contour.precision import Breakdown
-from stieltjes.population.system import Solution, System, mirror, solve_small
-
+from stieltjes.population.system import Solution, System, inverses, mirror
 
 MAX_ENTRIES = 80_000_000
 """The most numbers in the traces for all pairs of nodes: 2·nodes²·(k + 1)²."""
@@ -22,8 +21,8 @@ def check_nodes(system: System, nodes: int) -> None:
     most = min(int((MAX_ENTRIES / 2) ** 0.5 / (len(system.shares) + 1)), MAX_HELD // system.entries)
     if nodes > most:
         raise Breakdown(
-            f"The double integral needs {nodes} nodes, and the limit for these classes is {most}. Loosen rtol."
-            " With momentum, lower it or the rate.",
+            f"The double integral needs {nodes} nodes, and the limit for these classes is {most}."
+            " Loosen rtol. With momentum, lower it or the rate.",
             final=True,
         )
 
@@ -43,9 +42,16 @@ class Pairs:
         self.d = at.kappa[:, None] * mirror(at.kappa, self.ar) / system.shares
         self.omega = self.traces[..., 1 : self.k + 1, 1:]
         jacobian = np.eye(self.k, dtype=int) - self.omega * self.d[..., None, :]
-        self._inverse = solve_small(
-            jacobian, np.broadcast_to(self.ar.number(np.eye(self.k)), jacobian.shape), self.ar
-        )
+        # Near the threshold, one row gives way to the sum of all the rows weighted by κ(z₁). That sum is
+        # D_b·(1 − z₁·tr(C_b Q̄₂Q̄₁)/n), in which nothing cancels.
+        near = system.near_threshold(self.ar.abs(at.kappa).sum(axis=1))
+        first, second = np.nonzero(np.outer(near, np.tile(near, 2)))
+        pair, row = (first, second), system.shares.argmax()
+        jacobian[first, second, row] = self.d[pair] * (1 - at.z[first, None] * self.traces[pair][:, 0, 1:])
+        self._inverse = inverses(jacobian, self.ar)
+        column = self._inverse[first, second, :, row]
+        self._inverse[pair] += column[..., None] * at.kappa[first, None]
+        self._inverse[first, second, :, row] = column * at.kappa[first, row, None]
 
     def dress(self, sources: Array) -> Array:
         """(I − ΩD)⁻¹ on the last axis."""
@@ -69,7 +75,7 @@ class Pairs:
         return self.dress(sources)
 
     def spill(self, row: int, load: Array) -> Array:
-        """What the fluctuations add to w₁ᵀBw₂, from `load` = D·variances + scatter. B is I for row 0, else −1."""
+        """What fluctuations add to w₁ᵀBw₂, from `load` = D·variances + scatter. Row 0 is I, and −1 is B."""
         return (self.traces[..., row, 1:] * load).sum(axis=-1)
 
     def start_variances(self) -> Array:

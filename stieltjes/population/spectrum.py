@@ -9,15 +9,16 @@ from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.band import Band, Position, band
 from contour.extrapolation import limit_at_zero
 from contour.precision import Goal
+from stieltjes.eigen import norm
 from stieltjes.forms import Bilinear, Form
 from stieltjes.measure import Atoms, Measure
 from stieltjes.population import means as woodbury
 from stieltjes.population.classes import Classes
 from stieltjes.population.dense import Dense
 from stieltjes.population.diagonal import Diagonal
-from stieltjes.population.fixed_point import solve, take
+from stieltjes.population.fixed_point import solve
 from stieltjes.population.support import Edges, look, many_classes, one_class
-from stieltjes.population.system import CHUNK, Solution
+from stieltjes.population.system import CHUNK, Solution, diagonal_of
 
 
 class Spectrum(Measure):
@@ -42,7 +43,7 @@ class Spectrum(Measure):
 
     def _guess(self, z: Array) -> Array:
         """Along a band of one class, z·(1 + g) follows an arc, which for Marčenko–Pastur is a semicircle."""
-        edges = self.system.solved.get("edges")
+        edges = self.system.edges
         if self.ar is not FLOAT64 or edges is None or edges.y is None or z.imag.any():
             return None
         upper = np.searchsorted(edges.x, z.real)
@@ -59,26 +60,19 @@ class Spectrum(Measure):
     @property
     def edges(self) -> Edges:
         system, classes = self.system, self.classes
-        if system.solved.get("edges") is None:
-            if isinstance(system, Diagonal) and len(classes.counts) == 1:
-                edges = one_class(system, classes.rank(system) / classes.n - 1)
+        if system.edges is None:
+            if isinstance(system, Diagonal) and (len(classes.counts) == 1 or system.inert.all()):
+                system.edges = one_class(system)
             else:
-                edges = many_classes(system, classes.system(FLOAT64), float(classes.n))
-            system.solved.put("edges", edges)
-        return system.solved.get("edges")  # type: ignore[no-any-return]
+                system.edges = many_classes(system, classes.system(FLOAT64), float(classes.n))
+        edges: Edges = system.edges
+        return edges
 
     def bands(self) -> list[Band]:
         x = self.edges.x
-        gaps = np.diff(np.append(self.ar.number(0), x))
-        return [
-            band(
-                x[i],
-                self.ar.mid(gaps[i + 1]),
-                gaps[i] if gaps[i] > 0 else self.system.lowest,
-                *gaps[i + 2 : i + 3],
-            )
-            for i in range(0, len(x), 2)
-        ]
+        steps = self.ar.mid(np.diff(np.append(self.ar.number(0), x)))
+        left = np.where(steps > 0, steps, self.system.lowest)  # A hard edge has no gap to set its scale.
+        return [band(x[i], steps[i + 1], left[i], *steps[i + 2 : i + 3]) for i in range(0, len(x), 2)]
 
     def edge_error(self, edge: Array) -> Array:
         x, error, _ = self.edges
@@ -101,7 +95,7 @@ class Spectrum(Measure):
         """The mass at 0."""
         classes, system = self.classes, self.system
         if isinstance(system, Diagonal) and len(classes.counts) == 1:
-            return self.ar.number(1 - min(classes.rank(system), classes.n) / classes.p)
+            return self.ar.mid((system.null + max(system.excess, 0 * system.c)) / system.c)
         rough = classes.system(FLOAT64)
         with FLOAT64.active():  # Whole numbers of dimensions, so a rough limit of −z·m(z) is exact.
             z = np.array([-1e-4 * rough.lowest / float(classes.n) ** 2 + 0j])
@@ -153,19 +147,19 @@ class Weighted(Spectrum):
         system, self.means, self.vectors = self.system, None, None
         mass, doubt = form.of_identity(ar)
         if isinstance(form, Bilinear):
-            self.vectors = system.rotate(np.column_stack([form.a, form.b]))
-            size = np.sqrt((self.vectors**2).sum(axis=0).prod())
+            self.vectors = system.rotate(np.column_stack([form.a] if form.a is form.b else [form.a, form.b]))
+            size = norm(self.vectors.T, ar)[[0, -1]].prod()
             if means is not None:
                 self.means = system.rotate(means.T)
                 self.bounds = self.reach(means)
         else:
             self.matrix = system.rotated(form.matrix)
-            size = ar.abs(self.matrix if self.matrix.ndim == 1 else self.matrix.diagonal()).sum() / classes.p
+            size = ar.abs(diagonal_of(self.matrix)).sum() / classes.p
         self.mass, self.variation = np.array([mass]), np.array([max(size, abs(mass)) + doubt])
 
     def transform(self, z: Array) -> tuple[Array, Array]:
         found, step = self.solution(z), max(1, 16 * CHUNK // self.classes.p)
-        parts = [self._form(take(found, slice(i, i + step))) for i in range(0, len(z), step)]
+        parts = [self._form(found.take(slice(i, i + step))) for i in range(0, len(z), step)]
         value, error = map(np.concatenate, zip(*parts, strict=True))
         return np.where(self.ar.finite(found.m), value, found.m)[None], error[None]
 
@@ -173,14 +167,19 @@ class Weighted(Spectrum):
         """Where every covariance vanishes Q̄ is exactly −I/z, so the solver's error spares that part."""
         ar, system, p = self.ar, self.system, self.classes.p
         if self.vectors is None:
-            value, diagonal = system.trace_with(at, self.matrix) / p, self.matrix
-            exact = (diagonal if diagonal.ndim == 1 else diagonal.diagonal())[system.inert].sum() / p
+            value, diagonal = system.trace_with(at, self.matrix) / p, diagonal_of(self.matrix)
+            solved = ar.abs(value + diagonal[system.inert].sum() / p / at.z)
             hidden = ar.abs(at.m + system.null / system.c / at.z) * (self.variation[0] - abs(self.mass[0]))
-            return value, (ar.abs(value + exact / at.z) + hidden) * at.worst + ar.abs(value) * (4 * ar.eps)
-        v, _, error = woodbury.respond(system, at, self.means, self.vectors[:, 1:])
-        terms = v[..., 0] * self.vectors[:, 0]
+            turned = ar.abs(at.m) * (ar.abs(diagonal).max() * system.drift / p**0.5)
+            return value, (solved + hidden) * at.worst + ar.abs(value) * (4 * ar.eps) + turned
+        v, _, error = woodbury.respond(system, at, self.means, self.vectors)
+        terms = v[..., -1] * self.vectors[:, 0]
         sizes, solved = ar.abs(terms), ~system.inert | (self.means is not None)
-        return terms.sum(axis=1), sizes[:, solved].sum(axis=1) * error + sizes.sum(axis=1) * (4 * ar.eps)
+        error = sizes[:, solved].sum(axis=1) * error + sizes.sum(axis=1) * (4 * ar.eps)
+        if system.basis is not None:  # Every coordinate of a and b has an error, however small it is itself.
+            turned = norm(v.transpose(0, 2, 1), ar) @ norm(self.vectors.T, ar)[::-1]
+            error = error + turned * (2 * system.drift / p**0.5)
+        return terms.sum(axis=1), error
 
     def atoms(self) -> Atoms:
         return self._atoms
@@ -190,13 +189,10 @@ class Weighted(Spectrum):
         ar = self.ar
         x, blur = (ar.number(np.zeros(0)),) * 2 if self.means is None else self.spikes(self.means)
         distinct = np.append(True, np.diff(x) > 4 * blur[1:])[: len(x)]
-        x, blur, others = (
-            x[distinct],
-            blur[distinct],
-            np.concatenate([ar.number([0]), self.edges.x, x[distinct]]),
-        )
+        x, blur = x[distinct], blur[distinct]
+        singular = np.concatenate([ar.number([0]), self.edges.x, x])
         found = [
-            (spike, *self._residue(spike, np.sort(ar.abs(others - spike))[1] / 4), error)
+            (spike, *self._residue(spike, np.sort(ar.abs(singular - spike))[1] / 4), error)
             for spike, error in zip(x, blur, strict=True)
         ]
         if self.nullity > 0:
@@ -210,9 +206,8 @@ class Weighted(Spectrum):
         sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n) + 0.5) / n)
         z = ar.mid(ar.complex(cosine, sine) * radius + x)
         (m,), (error,) = self.transform(z)
-        return ar.real((x - z) @ m) / n, radius * (
-            error + ar.abs(m) * (x / radius + 4) * ar.eps
-        ).sum() / n + self.variation[0] * ar.eps
+        doubt = radius * (error + ar.abs(m) * (x / radius + 4) * ar.eps).sum() / n
+        return ar.real((x - z) @ m) / n, doubt + self.variation[0] * ar.eps
 
     def _mass_at_zero(self) -> tuple[Scalar, Scalar]:
         """−z·m(z) is analytic in √(−z) at 0, even at a hard edge."""

@@ -1,6 +1,6 @@
 """The components of the support."""
 
-from fractions import Fraction
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from contour.precision import Breakdown, brief
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.system import CHUNK, System
-
 
 _MERGING = "Two components of the support are too close to merging to tell whether they do."
 
@@ -23,8 +22,8 @@ class Edges(NamedTuple):
     """For one class, z·(1 + g) there."""
 
 
-def one_class(system: Diagonal, excess: Fraction) -> Edges:
-    """Every edge exactly, by Silverstein and Choi (1995). `excess` is rank/n − 1.
+def one_class(system: Diagonal) -> Edges:
+    """Every edge exactly, by Silverstein and Choi (1995).
 
     With y = z·(1 + g) the fixed point inverts to z(y) = y·(1 − Σ w·t/(t − y)), and the gaps are where that
     rises. So edges solve ψ(y) = Σ w·t²/(t − y)² = 1.
@@ -33,29 +32,27 @@ def one_class(system: Diagonal, excess: Fraction) -> Edges:
     t, w = system.values[0, positive], system.weights[positive]
     if not len(t):
         return Edges(t, t, t)
+    unit = ar.number(2) ** round(float(ar.log10(t[-1])) * math.log2(10))  # Cubes of t must not overflow.
+    t, blur, excess = t / unit, system.blur / unit, system.excess
     y = _turning_points(t, w * t * t, ar)
     first, second, _ = _moments(t, np.stack([w * t, w], axis=1), y)
     x = y * (1 - first[:, 0])
-    error = (
-        ar.abs(y) * (4 * ar.eps) * (1 + np.sqrt(second[:, 0] * (w @ t))) + system.blur * y * y * second[:, 1]
-    )
+    error = ar.abs(y) * (4 * ar.eps) * (1 + np.sqrt(second[:, 0] * (w @ t))) + blur * y * y * second[:, 1]
     if ar.abs(y[0]) < t[0] / 4:  # Near a hard edge, take the 1 out of ψ − 1 exactly.
         small, change = 0 * y[:1], 1
         for _ in range(ar.bits):
             (first,), (second,), (third,) = _moments(t, np.stack([w * t, w, w * t * t], axis=1), small)
-            if not excess or not abs(change) > abs(small[0]) * ar.eps:
+            if excess == 0 or not abs(change) > abs(small[0]) * ar.eps:
                 break
-            change = ar.mid(
-                (ar.number(excess) + small[0] * (2 * second[0] - small[0] * second[1])) / (2 * third[2])
-            )
+            change = ar.mid((excess + small[0] * (2 * second[0] - small[0] * second[1])) / (2 * third[2]))
             small = ar.mid(small - change)
         y[0], x[0] = small[0], small[0] ** 2 * second[0]
-        error[0] = x[0] * (16 * ar.eps + system.blur * first[1] / w.sum())
+        error[0] = x[0] * (16 * ar.eps + blur * first[1] / w.sum())
     wide = np.diff(x)[1::2] > 4 * (error[1:-1:2] + error[2::2])
     if ar is FLOAT64 and not wide.all():
         raise Breakdown(_MERGING)
     kept = np.concatenate([[True], wide.repeat(2), [True]])
-    return Edges(*(ar.mid(part[kept]) for part in (x, error, y)))
+    return Edges(*(ar.mid(part[kept] * unit) for part in (x, error, y)))
 
 
 def _moments(t: Array, weights: Array, y: Array) -> Array:
@@ -81,11 +78,8 @@ def _turning_points(t: Array, mass: Array, ar: Arithmetic) -> Array:
     room = np.concatenate(
         [[2 * np.sqrt(mass.sum())], np.diff(t)[between].repeat(2), [2 * np.sqrt(mass.sum())]]
     )
-    y, alive, active = (
-        ar.mid(t[pole] + side * np.sqrt(mass[pole]) * 0.99),
-        np.ones(len(pole), bool),
-        np.arange(len(pole)),
-    )
+    y = ar.mid(t[pole] + side * np.sqrt(mass[pole]) * 0.99)
+    alive, active = np.ones(len(pole), bool), np.arange(len(pole))
     for _ in range(50 + ar.bits):
         _, psi, slope = _moments(t, mass, y[active])
         step, miss = ar.mid(psi * (1 - np.sqrt(psi)) / slope), ar.abs(psi - 1)
@@ -132,7 +126,7 @@ def look(system: System, x: Array) -> tuple[Array, Array, Array]:
     inside = height > 100 * at.error
     label = np.zeros((len(x), at.g.shape[1] + 1))
     if not inside.all():
-        gaps = type(at)(*(field[~inside] for field in at))
+        gaps = at.take(~inside)
         label[~inside] = np.column_stack([system.inertia(gaps), gaps.g.real < -1])
     return inside, label, np.where(inside, height, 0)
 

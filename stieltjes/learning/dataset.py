@@ -23,7 +23,7 @@ from contour.precision import Goal, LimitedPrecision
 from stieltjes.learning.fields import Field, Fields, gaussian_tail, nonnegative
 from stieltjes.learning.gaussian_mixture import GaussianMixture
 from stieltjes.learning.general import Kernels, Term
-from stieltjes.learning.pool import LABELS, measure, split, training_counts
+from stieltjes.learning.pool import LABELS, covariance, measure, split, training_counts
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import respond
@@ -68,8 +68,7 @@ class Dataset(GaussianMixture):
                 np.transpose(np.linalg.qr(np.vstack(self.pools).T, mode="r")), [len(self.pools[0])]
             )
         means = [pool.mean(axis=0) for pool in self.pools]
-        centred = (pool - mean for pool, mean in zip(self.pools, means, strict=True))
-        super().__init__(means, [x.T @ x / len(x) for x in centred], counts, sigma2=sigma2)
+        super().__init__(means, [*map(covariance, self.pools)], counts, sigma2=sigma2)
         self.shares, self.taken = np.divide(counts, sum(counts)), np.divide(counts, [*map(len, self.pools)])
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from contour import arguments
-from contour.arithmetic import Array
+from contour.arithmetic import FLOAT64, Array
 from stieltjes.matrices import MAX_DENSE
 
 LABELS = (-1, 1)
@@ -67,6 +67,13 @@ def training_counts(counts: Any, names: list[Any], pools: list[Array]) -> list[i
                 f" class {name!r}: X has {len(pool)} rows of it, and {remedy}."
             )
     return checked
+
+
+def covariance(rows: Array) -> Array:
+    """That of a row picked at random. What rounding leaves of a class of equal rows is made exactly 0."""
+    centred = rows - rows.mean(axis=0)
+    matrix = centred.T @ centred / len(rows)
+    return matrix * (matrix.max() > (len(rows) * FLOAT64.eps * abs(rows[0]).max()) ** 2)
 
 
 def measure(stage: str, scores: list[Array], shares: Array, threshold: float) -> dict[str, Array]:

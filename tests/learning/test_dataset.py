@@ -71,6 +71,13 @@ def test_real_test_errors_are_predicted_to_15_per_cent(data, counts):
     assert np.all(abs(predicted.train_error - trained.train_error) < 0.002 + 0.25 * trained.train_error)
 
 
+def test_the_worst_known_miss_is_as_the_manual_says():
+    """Of the 45 pairs of digits this one is furthest outside the band, with few rows and late in training."""
+    problem = Dataset(*digits(1, 2), (32, 32), sigma2=0.1)
+    gap = simulate(problem, 100, runs=300, rng=0).test_error - predict(problem, 100).test_error
+    assert gap == pytest.approx(0.009, abs=0.002)
+
+
 @pytest.mark.parametrize(
     "optimizer",
     [GradientFlow(ridge=0.05), GradientDescent(0.15), GradientDescent(0.1, momentum=0.8, nesterov=True)],
@@ -189,6 +196,13 @@ def test_data_frames_with_constant_duplicate_and_boolean_columns_are_taken():
     plain = np.column_stack([X * [2**0.5, 1, 1, 1], np.ones(120), X[:, 1] > 0])
     assert_same(predict(problem, t), predict(Dataset(plain, y, (30, 30)), t))
     assert frame.equals(before)
+
+
+def test_a_class_of_equal_rows_is_taken():
+    X, y, _, _ = gaussian_pool(100, 5)
+    problem, t = Dataset(np.where(y[:, None], X, -0.7), y, (30, 30)), [1, np.inf]
+    trained = simulate(problem, t, runs=100, rng=0)
+    assert predict(problem, t).test_error == pytest.approx(trained.test_error, rel=0.1)
 
 
 def test_many_times_are_the_same_as_a_few(monkeypatch):

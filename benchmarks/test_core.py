@@ -37,6 +37,24 @@ def by_quad_vec(c, t):
     return with_atoms(c, t, *np.split(bulk, 2))
 
 
+def by_plain_quad_vec(c, t):
+    """The formulas as they are written down: a vector quadrature for each moment, with the default norm."""
+    mid, half, spike = 1 + c, 2 * c**0.5, 1 + c + SNR + c / SNR
+
+    def moment(f):
+        def integrand(theta):
+            return f(mid - half * np.cos(theta)) * ((half * np.sin(theta)) ** 2 / (2 * np.pi))
+
+        return quad_vec(integrand, 0, np.pi, epsabs=0, epsrel=1e-12)[0]
+
+    def variance(x):
+        return (SNR + c) / SNR * (np.expm1(-t * x) / x) ** 2 / (spike - x) + SIGMA2 * np.exp(-2 * t * x) / (
+            c * x
+        )
+
+    return with_atoms(c, t, moment(lambda x: -np.expm1(-t * x) / (x * (spike - x))), moment(variance))
+
+
 def by_quad(c, t):
     """One quadrature for each moment at each time, as in the code of Liao and Couillet."""
     lo, hi, spike = (1 - c**0.5) ** 2, (1 + c**0.5) ** 2, 1 + c + SNR + c / SNR
@@ -69,7 +87,10 @@ def curve_error(c):
 @pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
 @pytest.mark.parametrize("c", [0.01, 0.5, 0.97, 0.999, 1, 1.03, 50])
 def test_isotropic_curve(race, c):
-    peers = {"quad_vec, cosine substitution": lambda: by_quad_vec(c, TIMES)}
+    peers = {
+        "quad_vec for E and for V, cosine substitution": lambda: by_plain_quad_vec(c, TIMES),
+        "the same fused and tuned": lambda: by_quad_vec(c, TIMES),
+    }
     if c in (0.5, 0.999, 1):
         peers["quad at each time"] = lambda: by_quad(c, TIMES)
     race(
@@ -86,7 +107,7 @@ def test_a_million_times(race):
     race(
         "Isotropic curve, 1e6 times, c = 0.5",
         lambda: predict(Isotropic(0.5, SNR, SIGMA2), t),
-        {"quad_vec, cosine substitution": lambda: by_quad_vec(0.5, t)},
+        {"quad_vec, fused and tuned": lambda: by_quad_vec(0.5, t)},
         lambda curve: None,
     )
 

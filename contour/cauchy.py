@@ -106,26 +106,28 @@ def fit(
         return None
 
     # At many digits, a search for few finds out sooner that there is no path.
-    if (tame or tolerance.digits < 17 or search(tolerance._replace(digits=4))) and (
-        found := search(tolerance)
-    ):
+    hopeful = tame or tolerance.digits < 17 or search(tolerance._replace(digits=4))
+    if hopeful and (found := search(tolerance)):
         return found
+    tight = attempt(Tolerance(min(tolerance.digits, 14)), 0.2, RESOLUTION)
+    raise Breakdown(_no_fit(tight[0] if tight else None, path, ar), final=True)
+
+
+def _no_fit(tight: Fit | None, path: Path | None, ar: Arithmetic) -> str:
+    """Why there is no rule. On a tight path the miss peaks at the obstacle."""
     where = ""
-    # On a tight path the miss peaks at the obstacle.
-    if tight := attempt(Tolerance(min(tolerance.digits, 14)), 0.2, RESOLUTION):
-        miss = np.nan_to_num(ar.log10(tight[0].miss[:-1] if path is None else tight[0].miss))
-        where = f" near {brief(tight[0].x[miss.max(axis=0).argmax()])}"
+    if tight:
+        miss = np.nan_to_num(ar.log10(tight.miss if path else tight.miss[:-1]))
+        where = f" near {brief(tight.x[miss.max(axis=0).argmax()])}"
     if path:
-        raise Breakdown(
+        return (
             f"Cauchy's formula on this path fails to reproduce f{where}. The path misses part of the"
             " spectrum, runs clockwise or too close to it, or encloses a pole or cut of f. Omit path=, or"
-            " use over=.",
-            final=True,
+            " use over=."
         )
-    raise Breakdown(
+    return (
         f"No contour round the spectrum reproduces f{where}: f is not analytic there, or has a singularity"
-        ' too close. Use method="residues", which samples f only on the spectrum.',
-        final=True,
+        ' too close. Use method="residues", which samples f only on the spectrum.'
     )
 
 
@@ -221,8 +223,11 @@ def _try(
     r = ar.matmul(terms, cauchy)
     miss, size = ar.abs((ar.real(r) if real else r) - wanted), ar.abs(wanted).max(axis=1, keepdims=True)
     # Rounding excuses a miss, but not one that comes of f being far larger on the path than on the target.
-    blur = (ar.abs(z)[:, None] / ar.abs(gaps) + 8) * ar.eps
-    allowed = np.minimum(ar.matmul(ar.abs(terms), ar.abs(cauchy) * blur), size * (30 * blur.max()))
+    with ar.rough():
+        distance = abs(gaps)
+        blur = ar.mid((abs(z) * ar.eps)[:, None] / distance + 8 * ar.eps)
+        rounding = ar.matmul(abs(terms) * abs(w), blur / distance)
+    allowed = np.minimum(ar.mid(rounding), size * (30 * blur.max()))
     allowed += size * ar.number(10) ** ar.number(-tolerance.digits) + ar.tiny / ar.eps
     allowed[:-1] += np.reshape(tolerance.floor, (-1, 1))
     excess = float(ar.log10((miss / allowed).max())) if ar.finite(miss).all() else math.inf

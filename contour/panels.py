@@ -123,8 +123,8 @@ def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmeti
     if arc.rate and rule.kind != "open":
         # Null rules see the coefficient n, and the trapezoid rule errs by the coefficient 2n. That is its
         # square, but only analyticity rules out a small, rough term that would not fall further.
-        truncation = np.maximum(truncation, size * np.exp(ar.number(-arc.rate * n)))
-        truncation = ar.mid(truncation * (truncation / (size + ar.tiny)))
+        truncation = np.maximum(truncation, size * (3 * np.exp(ar.number(-arc.rate * n))))
+        truncation = ar.mid(truncation * (4 * truncation / (size + ar.tiny)))
     found = Panels(value, truncation, rounding, size, z[:, n // 2])
     return found.settle(np.asarray(truncation < 8 * rounding, dtype=bool))
 

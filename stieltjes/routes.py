@@ -149,7 +149,7 @@ def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: flo
     # A bounded f has the strip |Im u| < π/2 to itself. An unknown one is presumed smoother, but is sampled
     # finely enough for narrow features to show.
     rate, efolds = band.rate(0.92 * math.pi / 2 if f.domain else math.pi), (goal.digits + 1.5) * math.log(10)
-    nodes = efolds / (2 * rate) + 4 if f.proven else efolds / rate + 6
+    nodes = (efolds + 1) / (2 * rate) + 4 if f.proven else efolds / rate + 6
     if not f.domain:
         nodes = max(nodes, resolution * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
@@ -238,4 +238,6 @@ def _apply(rule: Fit, measure: Measure) -> tuple[Array, Array]:
     miss = np.concatenate(
         [rule.miss[:-1].reshape(k, -1, len(rule.x)), np.tile(rule.miss[-1], (k, 1, 1))], axis=1
     )
-    return ar.mid(ar.real(value) if rule.real else value), ar.mid(miss @ nearby[..., None] + rounding)[..., 0]
+    return ar.mid(ar.real(value) if rule.real else value), ar.mid(miss @ (2 * nearby[..., None]) + rounding)[
+        ..., 0
+    ]

@@ -164,7 +164,7 @@ def against_marchenko_pastur(case, c, scale):
             "rel_tol": arb(2) ** -130,
             "abs_tol": arb(10) ** -340,
             "eval_limit": 10**6,
-            "use_heap": True,
+            "depth_limit": 10**5,
         }
         return sum(acb.integral(integrand, a, b, **options) for a, b in pairwise(ends))
 

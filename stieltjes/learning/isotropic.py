@@ -101,6 +101,8 @@ class Isotropic(Parameters, Problem):
             atol[3:] += gain * gain * (rtol * ar.number((self.snr + self.c) / self.sigma2))
         f = Integrand(values, training.domain(ar), proven=isinstance(training.optimizer, GradientFlow))
         found = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)
+        # A decay is good to rounding beside 1, not beside itself, which a large sigma2 brings out.
+        found.error[3:] += (6 * np.sqrt(ar.abs(found.value[3:])) + 8 * ar.eps) * ar.eps
         return found.value, found.error
 
     def _limit(self, ar: Arithmetic) -> tuple[Array, Array]:

@@ -132,6 +132,12 @@ def test_the_first_instant_points_along_the_class_mean_even_if_the_variance_unde
     assert curve.test_error == pytest.approx([0.5] + [ndtr(-4 / 6**0.5)] * 3, abs=1e-12)
 
 
+def test_a_huge_start_keeps_the_digits_of_its_small_remainder():
+    problem, t = Isotropic(0.001, 4, 1e16), [10, 15, 20]
+    truth = fields(predict(problem, t, digits=20))["test_variance"]
+    assert predict(problem, t).test_variance == pytest.approx(truth, rel=1e-12)
+
+
 def test_a_spike_leaves_the_bulk_continuously():
     errors = [predict(Isotropic(4, snr, 1), 3).test_error[0] for snr in (2 - 1e-11, 2, 2 + 1e-11)]
     assert errors == pytest.approx([errors[1]] * 3, abs=1e-11)

@@ -24,6 +24,7 @@ from stieltjes.learning.problem import Problem
 
 HORIZONS = (4, 6, 9, 13, 18, 30)
 """The search looks ever further: up to 10 to these powers, times the time to learn the top eigenvalue."""
+ROUGH = 1e-2
 PER_DECADE = 8
 MAX_TIMES = 100_000
 
@@ -77,7 +78,16 @@ def best_stop(
     t_max = arguments.exact("t_max", t_max, above=0, infinite=True)
     t_max = math.floor(t_max) if optimizer.discrete and t_max != math.inf else t_max
     curve = partial(predict, problem, optimizer=optimizer, threshold=threshold, method=method, atol=atol)
-    survey = _Survey(partial(curve, rtol=rtol, digits=digits), optimizer.discrete)
+    certified = partial(curve, rtol=rtol, digits=digits)
+
+    def surveyed(t: Any) -> Curve:
+        """Late times can be ill conditioned, and a few digits are enough to rule them out."""
+        try:
+            return certified(t)
+        except AccuracyError:
+            return curve(t, rtol=ROUGH, digits=digits)
+
+    survey = _Survey(surveyed, optimizer.discrete)
     scale = arguments.exact("top", problem.top) + arguments.exact("ridge", optimizer.ridge)
     unit = 1 / (arguments.exact("rate", optimizer.rate) * (scale or 1))
     if optimizer.discrete:
@@ -100,7 +110,7 @@ def best_stop(
         time, limit = survey.t[survey.best], None
         if not optimizer.discrete and survey.best < len(survey.t) - 1:
             time = _polish(survey, curve, rtol, digits)
-    found = survey.curve(time)
+    found = certified(time)
     if not optimizer.discrete or limit:
         time = 0 * found.t.item() if limit == "0+" else found.t.item()
     return Stop(

@@ -9,7 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
-from stieltjes.learning import GradientFlow, Isotropic, Optimizer, Regression, best_stop, predict
+from contour import AccuracyError
+from stieltjes.learning import (
+    GaussianMixture,
+    GradientFlow,
+    Isotropic,
+    Optimizer,
+    Regression,
+    best_stop,
+    predict,
+)
 from stieltjes.learning.optimizers import GradientDescent
 
 
@@ -148,3 +157,15 @@ def test_a_plateau_does_not_end_the_search():
     stop = best_stop(problem, TwoPhases())
     assert stop.time > 1e6
     assert stop.test_error <= every.min() * (1 + 1e-12)
+
+
+def test_an_ill_conditioned_limit_does_not_hide_an_early_best_time():
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.standard_normal((300, 300)))[0]
+    roots = turn[:, :290] @ rng.standard_normal((2, 290, 600)) / 600**0.5
+    covariances, mu = [root @ root.T + 1e-10 * np.eye(300) for root in roots], turn[:, 0] * 1.5
+    problem = GaussianMixture([-mu, mu], covariances, [250, 250], sigma2=0.1)
+    with pytest.raises(AccuracyError):
+        predict(problem, np.inf)
+    stop = best_stop(problem)
+    assert stop.test_error <= predict(problem, np.geomspace(0.1, 100, 30)).test_error.min()

@@ -60,8 +60,8 @@ class Nodes(np.ndarray[Any, Any]):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         plain = [_ar.number(x) for x in inputs]
         (out,) = keywords.pop("out", (None,))
-        if "where" in keywords:
-            keywords.update(out=np.asarray(out), where=np.asarray(keywords["where"]))
+        if (where := keywords.pop("where", True)) is not True:  # Reductions always pass it.
+            keywords.update(out=None if out is None else np.asarray(out), where=np.asarray(where))
         result = getattr(_UFUNCS.get(ufunc.__name__, ufunc), method)(*plain, **keywords)
         if np.asarray(result).dtype != object:
             return result

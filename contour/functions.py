@@ -118,9 +118,9 @@ class Function:
         self._check_meaning(caller, z[at] + spacing / 2**16)
         self._precise = True
 
-    def _rounds(self, caller: _Caller, z: Array, spacing: Array) -> bool:
+    def _rounds(self, caller: _Caller, z: Array, spacing: Array, bits: int = 400) -> bool:
         """A third difference shrinks with the cube of its step, unless it consists of rounding errors."""
-        with (fine := Multiprecision(400)).active():
+        with (fine := Multiprecision(bits)).active():
             steps = fine.number(np.outer([2.0**-20, 2.0**-30], STEPS[:4]))
             nodes = fine.mid(fine.mid(z)[:, None, None] + fine.mid(spacing)[:, None, None] * steps)
             values = self._values(caller(nodes.ravel()), fine).reshape(-1, 2, 4)
@@ -128,7 +128,9 @@ class Function:
             size = fine.log10(values[:, 1, 0])
         # It should fall by 9 decades. If f hardly changes, rounding makes it vanish instead.
         rounding = np.where(close > coarse - 4.5, close, np.where(close < coarse - 18, coarse, size)) - size
-        return bool(np.any((rounding > -90) & (rounding < -10)))
+        suspect = bool(np.any((rounding > -90) & (rounding < -10)))
+        # Cancellation within f looks the same, but more bits remove it.
+        return suspect and (bits > 400 or self._rounds(caller, z, spacing, 4000))
 
     def _check_meaning(self, caller: _Caller, z: Array) -> None:
         """Refuse a function that means something else on objects, where `np.asarray(z).imag` is 0."""

@@ -89,6 +89,13 @@ def test_rounding_is_recognised_on_a_tiny_path(center):
     assert complex(found) == pytest.approx(2j * math.pi)
 
 
+def test_cancellation_within_f_is_not_taken_for_53_bits():
+    ar = with_digits(100)
+    with ar.active():
+        values = Function(lambda z: (1 - np.cos(z)) / z**2)(ar.number([1e-30, 2e-30, 3e-30]), ar)
+    assert values.astype(float) == pytest.approx([0.5] * 3)
+
+
 def test_a_53_bit_function_serves_few_digits_and_carries_its_best_result_for_more():
     def f(z):
         return cmath.exp(z) / z

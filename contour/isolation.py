@@ -6,7 +6,7 @@ the points found account for all its sums, so that a zero cannot hide a pole; ot
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,7 +15,17 @@ import numpy as np
 from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, Scalar
 from contour.paths import Circle
 from contour.precision import Breakdown, Goal, LimitedPrecision, brief
-from contour.winding import MOMENTS, Census, Integrand, Region, census, halves, logarithm, tests
+from contour.winding import (
+    MAX_VARIATION,
+    MOMENTS,
+    Census,
+    Integrand,
+    Region,
+    census,
+    halves,
+    logarithm,
+    tests,
+)
 
 MAX_REGIONS = 2000
 """The most regions that one search may examine. That is enough for a few thousand roots."""
@@ -35,18 +45,11 @@ class Root(NamedTuple):
     order: int
     """Negative at a pole."""
     error: Scalar
-    clearance: Scalar = 0
-    """The distance to the path or to the nearest other pole."""
 
 
-def converted(roots: list[Root], ar: Arithmetic) -> list[Root]:
+def converted(roots: Sequence[Root], ar: Arithmetic) -> list[Root]:
     """Roots in another arithmetic."""
-    return [Root(ar.complex(ar.number(z)), m, ar.number(error)) for z, m, error, _ in roots]
-
-
-def local(z: Scalar, seen: Census) -> complex:
-    """z in a region's own variable u."""
-    return complex((z - seen.center) / seen.size)
+    return [Root(ar.complex(ar.number(z)), m, ar.number(error)) for z, m, error in roots]
 
 
 class _Ring(NamedTuple):
@@ -63,8 +66,10 @@ class _Ring(NamedTuple):
 class Search:
     """The search inside one path."""
 
-    def __init__(self, f: Integrand, goal: Goal, size: Scalar) -> None:
-        self.f, self.goal, self.size, self.regions = f, goal, size, 0
+    def __init__(self, f: Integrand, goal: Goal, whole: Census) -> None:
+        self.f, self.goal, self.size, self.regions = f, goal, whole.size, 0
+        # Near a pole log f grows like a logarithm, and near an essential singularity like a power.
+        self.most = min(10 * whole.variation + 1000, MAX_VARIATION)
 
     def within(
         self, region: Region, seen: Census, ar: Arithmetic, roots: list[Root], cuts: int = 0
@@ -91,23 +96,26 @@ class Search:
                 " essential singularity.",
                 final=True,
             )
-        return [
-            root
-            for half in halves(region, seen.center, ar)
-            for root in self._examine(half, seen.size, ar, cuts + 1)
-        ]
+        parts = [(half, self._census(half, seen.size, ar)) for half in halves(region, seen.center, ar)]
+        # The wilder half first, so as to meet an essential singularity before the roots that crowd round it.
+        parts.sort(key=lambda part: -part[1].variation)
+        return [root for part in parts for root in self.within(*part, ar, [], cuts + 1)]
 
-    def _examine(self, region: Region, size: Scalar, ar: Arithmetic, cuts: int = 0) -> list[Root]:
+    def _in_disc(self, circle: Circle, ar: Arithmetic) -> list[Root]:
+        region = circle.pieces(ar)
+        return self.within(region, self._census(region, circle.radius, ar), ar, [])
+
+    def _census(self, region: Region, size: Scalar, ar: Arithmetic) -> Census:
         # A close zero and pole weigh more in a smaller region, so its sums need fewer digits.
         rtol = ar.number(self.goal.rtol) * ar.number(self.size) / ar.number(size)
-        seen = census(self.f, region, Goal(ar, min(ar.mid(rtol), ar.number(1e-12)), 0))
+        seen = census(self.f, region, Goal(ar, min(ar.mid(rtol), ar.number(1e-12)), 0), self.most)
         self.regions += 1
         if self.regions > MAX_REGIONS:
             raise Breakdown(
                 f"f has too many roots, or a singularity, near z = {brief(seen.center)}. Use a smaller path.",
                 final=True,
             )
-        return self.within(region, seen, ar, [], cuts)
+        return seen
 
     def _tolerance(self, z: Scalar, ar: Arithmetic) -> Scalar:
         rtol, size = ar.number(self.goal.rtol), ar.number(self.size)
@@ -129,10 +137,10 @@ class Search:
                 ample = finer(fine) if order or fine.eps * fine.abs(center) > radius * 1e-8 else fine
                 try:
                     with ample.active():
-                        roots = self._examine(circle.pieces(ample), radius, ample)
+                        roots = self._in_disc(circle, ample)
                 except LimitedPrecision:
                     if not held or _smooth(held.logs):
-                        roots = self._examine(circle.pieces(ar), radius, ar)
+                        roots = self._in_disc(circle, ar)
         return converted(roots, ar)
 
     def _close_in(
@@ -186,6 +194,20 @@ def _smooth(logs: Array) -> bool:
     return bool(np.abs(np.fft.fft(logs)[_RING // 2 - 1 : _RING // 2 + 2]).max() < 1e-7)
 
 
+def require_analytic(f: Integrand, seen: Census, ar: Arithmetic) -> None:
+    """Refuse an f such as z̄ or |z|, for which every region would seem to hold something.
+
+    On a small ring, ∂ log f/∂z̄ is the coefficient at the frequency −1 over the radius. Two rings just inside
+    the boundary must agree on it, because roots and noise scale in other ways.
+    """
+    a, b = seen.outline[0][len(seen.outline[0]) // 3 :][:2]
+    u = max(a + 1j * (b - a), a - 1j * (b - a), key=lambda u: abs(seen.winding(u)))
+    center, radius = seen.center + seen.size * ar.number(u), seen.size * (seen.clearance(u) / 30)
+    wide, narrow = (np.fft.fft(_ring(f, center, radius / k, 0, ar).logs)[-1] * k for k in (1, 8))
+    if abs(wide - narrow) < abs(wide) / 100 - 1e-15:
+        raise Breakdown(f"f is not analytic at z = {brief(center)}. Conjugates and absolute values are not.")
+
+
 def _ring(f: Integrand, center: Scalar, radius: Scalar, order: int, ar: Arithmetic) -> _Ring:
     """Round a lone root at u = d, log(f/u^order) has the coefficient −order·d^k/k at the frequency −k."""
     turns = ar.number(np.arange(_RING)) * 2 / _RING
@@ -196,7 +218,7 @@ def _ring(f: Integrand, center: Scalar, radius: Scalar, order: int, ar: Arithmet
     laps = np.round(FLOAT64.number(ar.imag(logs)) / math.tau)
     logs = logs - ar.complex(ar.number(0), ar.number(laps) * (2 * ar.pi))
     rough = FLOAT64.number(logs)
-    if not np.abs(rough).max() < 2:
+    if not order or not np.abs(rough).max() < 2:
         return _Ring(center, radius, center, ar.number(1), rough)
     k = np.arange(1, _RING // 2 + 1)
     sums = ar.fft(logs)[-k] * -k / _RING
@@ -210,7 +232,7 @@ def _unexplained(seen: Census, roots: list[Root], ar: Arithmetic) -> tuple[Array
     if not roots:
         return seen.moments, 2 * seen.error
     z, error = (np.array([root[field] for root in roots]) for field in (0, 2))
-    weights = np.array([root.order * seen.winding(local(root.location, seen)) for root in roots])
+    weights = np.array([root.order * seen.winding(seen.local(root.location)) for root in roots])
     values, slopes = tests((z - seen.center) / seen.size, seen.probe, ar)
     blur = (error + ar.abs(z) * ar.eps) * np.abs(weights) / seen.size
     return ar.mid(seen.moments - values @ weights), ar.mid(2 * seen.error + ar.abs(slopes) @ blur)

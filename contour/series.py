@@ -146,7 +146,9 @@ class Laurent:
             seen = self._spectrum(radius, count, ar)
             if seen.terms is None or n not in seen.powers:
                 raise Breakdown(f"f is not finite on the circle of radius {brief(radius)}.")
-            value, error = seen.terms[:, n - seen.powers[0]], 4 * seen.noise
+            # FLINT rounds towards 0, so its errors within f do not average out over the nodes.
+            bias = 1 if ar is FLOAT64 else math.isqrt(count)
+            value, error = seen.terms[:, n - seen.powers[0]], 4 * bias * seen.noise
             if np.all(ar.abs(ar.imag(value)) <= error):
                 value, error = ar.real(value), error + ar.abs(ar.imag(value))
             for power in (n // 2, n - n // 2):  # Neither factor overflows unless the coefficient nearly does.
@@ -188,7 +190,7 @@ class Laurent:
         bottom = min(distance / 10**14 or Fraction(1, 10**30), top / 1000)
         try:
             with (ar := with_digits(goal.ar.digits + SPARE_DIGITS)).active():
-                # Whether f carries these digits shows on a wide circle. On a tiny one it hardly changes.
+                # The first nodes test the precision of f. On a tiny circle it may seem lost to cancellation.
                 self.f(Circle(self.center, min(top, distance + 1) / 3).nodes(8, ar)[0], ar)
             choice = self._climb(bottom, top, ar, False)
         except LimitedPrecision:

@@ -202,8 +202,8 @@ def _each(name: str, x: Any) -> list[Any]:
 
 
 def _points(singularities: Iterable[Any]) -> Array:
-    arguments.instance("singularities", singularities, Iterable)
-    return np.array([working(arguments.point("singularities", z), FLOAT64) for z in singularities], complex)
+    points = arguments.sequence("singularities", singularities)
+    return np.array([working(arguments.point("singularities", z), FLOAT64) for z in points], complex)
 
 
 def _paths(name: str, given: Any, fewest: int) -> list[Path]:

@@ -7,23 +7,24 @@ log f, followed continuously along each edge.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from contour.adaptive import Arc, Samples, adapt
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, Scalar
 from contour.paths import Piece
-from contour.precision import Breakdown, Goal, brief
+from contour.precision import Breakdown, Goal, LimitedPrecision, brief
 
 Integrand: TypeAlias = Callable[[Array, Arithmetic], Array]
 Region: TypeAlias = Sequence[Piece]
 """The edges round a region, in any order."""
 
 MOMENTS = 28
-MAX_POINTS = 100_000
-"""The most points at which log f is followed along one edge."""
+MAX_VARIATION = 50_000
+"""The most that log f may vary along one edge. Each root inside adds about 2π."""
 NEAREST = 1e-14
 """A root that is nearer to an edge than this fraction of its length lies on it."""
 
@@ -41,8 +42,14 @@ class Census(NamedTuple):
     error: Array
     noise: Scalar
     """The typical relative rounding error in f on the boundary."""
+    variation: float
+    """That of log f along the boundary."""
     outline: list[Array]
     """Points u along each edge in float64, which crowd where a root is near."""
+
+    def local(self, z: Scalar) -> complex:
+        """The u of a point."""
+        return complex((z - self.center) / self.size)
 
     def winding(self, u: complex) -> int:
         """How often the boundary goes round u."""
@@ -50,9 +57,7 @@ class Census(NamedTuple):
 
     def clearance(self, u: complex) -> float:
         """The distance from u to the boundary."""
-        start, stop = (
-            np.concatenate([v[part] for v in self.outline]) for part in (slice(-1), slice(1, None))
-        )
+        start, stop = np.concatenate([[v[:-1], v[1:]] for v in self.outline], axis=1)
         side = stop - start
         along = np.clip(np.nan_to_num(((u - start) / side).real), 0, 1)
         return float(np.abs(start + along * side - u).min())
@@ -71,13 +76,14 @@ def tests(u: Array, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
     return np.vstack([powers, pole]), np.vstack([u * 0, slopes, pole * inverse])
 
 
-def census(f: Integrand, region: Region, goal: Goal) -> Census:
+def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION) -> Census:
     """The sums over the zeros and poles in a region, the kth to an error of (k + 1)²·`goal.rtol` or so."""
     ar = goal.ar
     z = ar.mid(np.concatenate([edge.trace(ar.number(_GRID))[0] for edge in region]))
     center = ar.mid(ar.complex(*((x.min() + x.max()) / 2 for x in (ar.real(z), ar.imag(z)))))
-    size, logs = ar.abs(z - center).max(), [_Logarithm(f, edge, ar) for edge in region]
-    probe = 1 + min(0.2, 30 / (1 + sum(np.abs(np.diff(log.guide)).sum() for log in logs)))
+    size, logs = ar.abs(z - center).max(), [_Logarithm(f, edge, ar, most) for edge in region]
+    variation = sum(log.variation for log in logs)
+    probe = 1 + min(0.2, 30 / (1 + variation))
     noise, slips = max(log.noise for log in logs), sum(log.slip for log in logs)
     if not noise < 1e-4:
         raise Breakdown(f"Rounding errors in f hide its zeros and poles near z = {brief(center)}.")
@@ -106,14 +112,14 @@ def census(f: Integrand, region: Region, goal: Goal) -> Census:
     # A relative error in f is an absolute one in log f, however small that is.
     error = found.error + slips + (noise + 8 * ar.eps) * degree
     outline = [FLOAT64.number((log.points() - center) / size) for log in logs]
-    return Census(center, size, probe, found.value, error, noise, outline)
+    return Census(center, size, probe, found.value, error, noise, variation, outline)
 
 
 class _Logarithm:
     """log f along an edge, on the branch of a float64 guide that moves by less than 1 between points."""
 
-    def __init__(self, f: Integrand, edge: Piece, ar: Arithmetic) -> None:
-        self.f, self.edge, self.ar = f, edge, ar
+    def __init__(self, f: Integrand, edge: Piece, ar: Arithmetic, most: float) -> None:
+        self.f, self.edge, self.ar, self.most = f, edge, ar, most
         self.s, self.guide = np.empty(0), np.empty(0, complex)
         self.visited: list[tuple[Array, Array]] = []
         self.revised = False
@@ -156,13 +162,13 @@ class _Logarithm:
             self.s, order = np.unique(np.concatenate([self.s, s]), return_index=True)
             guide = np.concatenate([self.guide, FLOAT64.number(values)])[order]
             self.guide = guide.real + 1j * np.unwrap(guide.imag)
-            steep = np.flatnonzero(np.abs(np.diff(self.guide)) > 1)
+            steps = np.abs(np.diff(self.guide))
+            steep, self.variation = np.flatnonzero(steps > 1), float(steps.sum())
             if not steep.size:
                 return
             gaps = np.diff(self.s)[steep]
-            # Between two points the phase may lose turns, but log|f| shows at once how many more are needed.
-            if gaps.min() < NEAREST or len(self.s) + np.abs(np.diff(guide.real)).sum() > MAX_POINTS:
-                z, _ = self.edge.trace(self.ar.number(self.s[steep[[gaps.argmin()]]]))
+            if gaps.min() < NEAREST or self.variation > self.most:
+                z, _ = self.edge.trace(self.ar.number(self.s[steep[[(steps[steep] / gaps).argmax()]]]))
                 raise Breakdown(
                     f"f vanishes, is singular or jumps near z = {brief(z[0])}. The path must keep clear of"
                     " zeros and poles, and enclose no cut or essential singularity.",
@@ -188,11 +194,15 @@ class _Logarithm:
 
 
 def logarithm(f: Integrand, z: Array, ar: Arithmetic) -> Array:
-    """The principal value of log f."""
+    """The principal value of log f, which float64 holds even where f overflows or underflows."""
     values = f(z, ar)
     if values.shape != z.shape:
         raise ValueError("f must return one number for each node, with no leading axes")
-    return ar.mid(np.log(ar.complex(values)))
+    logs = ar.mid(np.log(ar.complex(values)))
+    if ar is FLOAT64 and (beyond := ~(abs(logs.real) < 700)).any():
+        with (wide := Multiprecision(64)).active(), suppress(LimitedPrecision):
+            logs[beyond] = logarithm(f, wide.number(z[beyond]), wide)
+    return logs
 
 
 def halves(region: Region, center: Scalar, ar: Arithmetic) -> tuple[Region, Region]:

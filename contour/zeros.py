@@ -1,6 +1,6 @@
 """The zeros and poles of a meromorphic function inside a path. `contour.isolation` finds them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +9,13 @@ import numpy as np
 
 from contour import arguments
 from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, Scalar
+from contour.arithmetic import FLOAT64
 from contour.functions import Function
 from contour.hankel import Hankel
-from contour.isolation import Root, Search, converted, finer, local
+from contour.isolation import Root, Search, converted, finer, require_analytic
 from contour.paths import Path, Union
 from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
-from contour.result import KeepsDigits, Result, trusted
+from contour.result import KeepsDigits, trusted
 from contour.series import Laurent
 from contour.winding import Census, Integrand, census
 
@@ -62,7 +62,8 @@ def zeros(
     >>> zeros(lambda z: (z - 1) ** 2 * np.tan(z), Circle(0, 2))
     [Zero(0, order=1), Zero(1.00000000000, order=2)]
     """
-    return [zero for zero, _ in _certified(Function(f), path, Settings.of(rtol, atol, digits), 1)]
+    found, _ = _certified(Function(f), path, Settings.of(rtol, atol, digits), 1)
+    return found
 
 
 def poles(
@@ -75,90 +76,82 @@ def poles(
     >>> pole.location, pole.order, round(pole.residue, 10)
     (0.0, 3, 2.0)
     """
-    function, settings, found = Function(f), Settings.of(rtol, atol, digits), []
-    for pole, clearance in _certified(function, path, settings, -1):
+    function, settings = Function(f), Settings.of(rtol, atol, digits)
+    found, whole = _certified(function, path, settings, -1)
+
+    def weighed(pole: Zero) -> Pole:
+        with (ar := settings.goal(1).ar).active():
+            u = complex((ar.number(pole.location) - ar.number(whole.center)) / ar.number(whole.size))
+            to_path = ar.export(ar.number(whole.size) * whole.clearance(u))
+            clearance = min([to_path, *(abs(p.location - pole.location) for p in found if p is not pole)])
         residue = certify(Laurent(function, pole.location, -1, clearance, pole.error), settings)
-        found.append(Pole(pole.location, pole.order, pole.error, residue.value, residue.error))
-    return found
+        return Pole(pole.location, pole.order, pole.error, residue.value, residue.error)
+
+    return list(map(weighed, found))
 
 
-def find_roots(f: Integrand, path: Path, goal: Goal) -> list[Root]:
-    """One attempt at all the zeros and poles, from left to right. Call it with `goal.ar` active.
+def find_roots(f: Integrand, path: Path, goal: Goal, rough: Sequence[Root] = ()) -> tuple[list[Root], Census]:
+    """One attempt at all the zeros and poles, from left to right, and the sums that vouch for them.
 
     f is called as f(z, ar) on and inside the path only, with finer arithmetics than `goal.ar` where needed.
+    Any `rough` roots save a search, but the sums still judge the list.
 
     Raises:
         Breakdown: If a root lies on the path, or f is not meromorphic inside it.
     """
-    rough: list[Root] = []
-    if goal.ar is not FLOAT64:
-        with suppress(Breakdown):  # Float64 finds most roots far sooner. The full sums still judge the list.
-            rough = _complete(f, path, Goal(FLOAT64, np.float64(1e-12), 0), [])[0]
     goal = Goal(goal.ar, min(goal.rtol, goal.ar.number(1e-12)), 0)  # A looser search would merge roots.
     roots, whole = _complete(f, path, goal, rough)
     if whole.noise > 10 * goal.rtol:  # Enough to hide a close zero and pole.
         fine = finer(goal.ar)
         with fine.active(), suppress(LimitedPrecision):
             roots = _complete(f, path, Goal(fine, fine.number(goal.rtol), 0), roots)[0]
-    ar, roots = goal.ar, converted(roots, goal.ar)
-    singular = np.array([root.location for root in roots if root.order < 0])
-
-    def clearance(z: Scalar) -> Scalar:
-        others = (gap for gap in ar.abs(singular - z) if gap > 0)
-        return min([ar.mid(whole.size * whole.clearance(local(z, whole))), *others])
 
     def position(root: Root) -> tuple[Any, ...]:
         # Real parts that agree but for rounding, as those of a conjugate pair do, must not decide the order.
-        u = local(root.location, whole)
-        return round(u.real, 11), round(u.imag, 11), ar.mid(ar.real(root.location))
+        u = whole.local(root.location)
+        return round(u.real, 11), round(u.imag, 11), goal.ar.mid(goal.ar.real(root.location))
 
-    roots.sort(key=position)
-    return [root._replace(clearance=clearance(root.location)) if root.order < 0 else root for root in roots]
+    return sorted(converted(roots, goal.ar), key=position), whole
 
 
-def _complete(f: Integrand, path: Path, goal: Goal, rough: list[Root]) -> tuple[list[Root], Census]:
+def _complete(f: Integrand, path: Path, goal: Goal, rough: Sequence[Root]) -> tuple[list[Root], Census]:
     """Sharpen some roots and find the rest."""
     ar, region = goal.ar, path.pieces(goal.ar)
     whole = census(f, region, goal)
-    search = Search(f, goal, whole.size)
-    known = [root for z, m, error, _ in converted(rough, ar) for root in search.isolate(z, error, m, ar)]
+    require_analytic(f, whole, ar)
+    search = Search(f, goal, whole)
+    known = [root for z, m, error in converted(rough, ar) for root in search.isolate(z, error, m, ar)]
     return search.within(region, whole, ar, known), whole
 
 
-def residue_at(f: Integrand, pole: Root, goal: Goal) -> Estimate:
-    """One attempt at the residue of a pole from `find_roots`."""
-    location, clearance, error = map(goal.ar.export, (pole.location, pole.clearance, pole.error))
-    return Laurent(f, location, -1, clearance, error)(goal)
-
-
-def _certified(f: Function, path: Path, settings: Settings, sign: int) -> list[tuple[Zero, Any]]:
-    """The roots whose order has a given sign, each with its clearance."""
+def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[list[Zero], Census]:
+    """The zeros of f to the power `sign`."""
     arguments.instance("path", path, Path)
     if not _closed(path):
         raise ValueError(f"path must be closed, and {path} is not")
-    roots: list[Root] = []
-    vetted: set[Arithmetic] = {FLOAT64}
-
-    def sample(z: Array, ar: Arithmetic) -> Array:
-        if ar not in vetted:  # Whether f carries more digits shows on the path, and not on a tiny circle.
-            f(path.nodes(8 * len(path.pieces(ar)), ar)[0], ar)
-            vetted.add(ar)
-        return f(z, ar)
+    attempts: list[tuple[list[Root], Census]] = []
 
     def compute(goal: Goal) -> Estimate:
         ar = goal.ar
-        roots[:] = [root for root in find_roots(sample, path, goal) if root.order * sign > 0]
+        if settings.digits and not attempts:
+            try:  # Float64 finds most roots, and most reasons to refuse, far sooner.
+                attempts.append(_complete(f, path, Goal(FLOAT64, np.float64(1e-12), 0), []))
+            except Breakdown as breakdown:
+                if breakdown.final:
+                    raise
+        attempts.append(find_roots(f, path, goal, attempts[-1][0] if attempts else ()))
+        roots = [root for root in attempts[-1][0] if root.order * sign > 0]
         value, error = (ar.number([root[field] for root in roots]) for field in (0, 2))
         # No relative tolerance can be met at 0, so there it is relative to the path.
         extent = ar.abs(path.pieces(ar)[0].trace(ar.number([0, 0.5]))[0]).max()
         scale = np.where(ar.abs(value) <= error, extent, 0 * extent)
         return Estimate(value, error, path=path, scale=scale, trouble="Rounding errors in f blur a root.")
 
-    found: Result = certify(compute, settings)
-    return [
-        (Zero(z if z.imag else z.real, abs(root.order), error), Multiprecision(53).export(root.clearance))
-        for root, z, error in zip(roots, found.value.tolist(), found.error.tolist(), strict=True)
-    ]
+    found = certify(compute, settings)
+    roots, whole = attempts[-1]
+    roots = [root for root in roots if root.order * sign > 0]
+    entries = zip(roots, found.value.tolist(), found.error.tolist(), strict=True)
+    return [Zero(z if z.imag else z.real, abs(root.order), error) for root, z, error in entries], whole
 
 
 def _closed(path: Path) -> bool:

@@ -120,7 +120,8 @@ class BrokenMeasure(Measure):
         moments, error = self._laurent(self.center, 2 * self.radius)
         for reach in (2**3, 2**10, 2**20):
             wider, doubt = self._laurent(self.center, reach * self.radius)
-            if ar.abs(wider[0] - moments[0]) > 10 * (error[0] + doubt[0]):
+            shrink = ar.number(2 / reach) ** np.arange(MOMENTS)
+            if np.any(ar.abs(wider - moments * shrink) > 10 * (error + doubt)):
                 raise Breakdown(
                     f"g has a singularity outside [{brief(self.bounds[0])}, {brief(self.bounds[1])}]. Widen"
                     " within=, and check that its square roots have no cut but those in cuts=."
@@ -145,7 +146,8 @@ class BrokenMeasure(Measure):
 
         found = pieces.integral(Integrand(powers), Goal(ar, 1000 * ar.eps, scale * (1000 * ar.eps)))
         missing = moments - found.value[0]
-        if not np.all(ar.abs(missing) <= found.error[0] + doubt + scale * (16 * ar.eps)):
+        excuse = np.minimum(found.error[0], ar.mid(scale * ar.eps**0.33))  # A failed integral proves nothing.
+        if not np.all(ar.abs(missing) <= excuse + doubt + scale * (16 * ar.eps)):
             raise Breakdown(
                 f"The cuts and real poles of g account for a mass of {brief(found.value[0, 0])}, out of"
                 f" {brief(moments[0])}, and its moments are off by {brief(ar.abs(missing).max())}. g may have"
@@ -195,13 +197,13 @@ class BrokenMeasure(Measure):
             return []
         box = Polygon([-start - 1j, stop - 1j, stop + 1j, -start + 1j])
         try:
-            roots = find_roots(mapped, box, Goal(FLOAT64, np.float64(1e-12), 0))
+            roots, _ = find_roots(mapped, box, Goal(FLOAT64, np.float64(1e-12), 0))
         except Breakdown:  # Its message would speak of u.
             raise Breakdown(
                 f"g has a singularity other than a pole between {brief(lo)} and {brief(hi)}. Check that cuts="
                 " lists every cut, with ends right to 13 digits."
             ) from None
-        for u, order, error, _ in roots:
+        for u, order, error in roots:
             if order < -1 or (order < 0 and abs(u.imag) > error):
                 kind = "is not real" if order == -1 else f"has order {-order}"
                 raise Breakdown(f"The pole of g at {brief(place(u, ar))} {kind}, so g is no transform.")

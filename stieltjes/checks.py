@@ -1,7 +1,8 @@
 """A functional by two independent routes, and a verdict on a formula for it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,20 +11,23 @@ import mpmath
 import numpy as np
 
 from contour.arguments import Real, instance
-from contour.arithmetic import FLOAT64, Arithmetic, with_digits
+from contour.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of
 from contour.functions import Function
 from contour.paths import Path
-from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
+from contour.precision import Breakdown, Estimate, Goal, Settings, certify
 from contour.result import AccuracyError, Result, trusted
+from contour.series import Laurent
 from contour.studies import stated
 from contour.tables import Report, Table, scientific
-from stieltjes import claims
-from stieltjes.claims import Piece, Slip
+from stieltjes.claims import Piece, explain
+from stieltjes.empirical import Empirical
 from stieltjes.forms import Form, form_of
-from stieltjes.functionals import functional, integrand_of
+from stieltjes.functionals import integrand_of
 from stieltjes.law import DeterministicEquivalent
 from stieltjes.parts import split
-from stieltjes.routes import Integrand, selected
+from stieltjes.routes import Integrand, selected, spectral_integral
+
+Family = Callable[[Arithmetic], Integrand]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +37,7 @@ class CrossCheck(Report):
     Attributes:
         contour: The integral round a true contour, which is its `path`.
         residues: The collapsed contour. It is `bulk` plus `atoms`, and `atoms` includes the spikes.
-        pieces: The terms of those two sums, from left to right.
+        pieces: The terms of those two sums, from left to right, or none if they cannot be had one by one.
         digits: To how many digits the routes agree. No more are counted than either route vouches for.
         routes_agree: Whether both are valid, and that meets the tolerance.
         claim_digits: To how many the claim holds.
@@ -124,57 +128,79 @@ def cross_check(
     The claim leaves out the atom at 0.
     """
     settings, form = Settings.of(rtol, atol, digits), form_of(a, b, trace)
+    instance("law", law, DeterministicEquivalent)
     if path is not None:
         instance("path", path, Path)
-    points = list(points) if isinstance(points, Iterator) else points
-    integrand, working = integrand_of(f, over, points), int(settings.goal(1).ar.digits)
-    claimed = None if claim is None else stated("claim", claim, working)
-    options = {"trace": trace, "over": over, "points": points, "rtol": rtol, "atol": atol, "digits": digits}
-    routes, invalid = _both_routes(partial(functional, f, law, a, b, **options), path)
-    pieces = _pieces(integrand, law, form, settings) if "residues" in routes else []
-    with with_digits(working).active():
-        best = min(routes.values(), key=lambda route: route.error)
-        shared, agrees = (
-            (None, False) if invalid else _compare(routes["residues"], routes["contour"], settings)
-        )
-        claim_digits, holds, explanation = None, None, ""
-        if claimed is not None:
-            verdicts = [_compare(route, Result(claimed, 0), settings) for route in routes.values()]
-            claim_digits, holds = _compare(best, Result(claimed, 0), settings)[0], all(v for _, v in verdicts)
-            if not holds:
-                explanation = _explain(Function(f), law, form, pieces, best, claimed)
-        bulk, atoms = (
-            _total([p.value for p in pieces if (p.kind == "bulk") == continuous], settings)
-            if "residues" in routes
-            else None
-            for continuous in (True, False)
-        )
-    return CrossCheck(
-        *(routes.get("contour"), routes.get("residues"), bulk, atoms, tuple(pieces), shared),
-        *(agrees, claimed, claim_digits, holds, explanation, invalid),
-    )
+    integrand, ar = integrand_of(f, over, points), settings.goal(1).ar
+    claimed = None if claim is None else stated("claim", claim, int(ar.digits))
+    routes: dict[str, Result] = {}
+    failures: dict[str, AccuracyError | TypeError] = {}
 
-
-def _both_routes(value: Callable[..., Result], path: Path | None) -> tuple[dict[str, Result], dict[str, str]]:
-    """The result of each valid route, and the reason for each other one."""
-    routes, failures = {}, {}
-    for method, choice in (("contour", path), ("residues", None)):
+    def take(method: str, path: Path | None = None) -> None:
         try:
-            routes[method] = found = value(method=method, path=choice)
-        except (
-            AccuracyError,
-            TypeError,
-        ) as failure:  # f may take only real numbers, or the law lack a density.
+            routes[method] = certify(partial(_attempt, integrand, law, form, method, path), settings)
+            failures.pop(method, None)
+        except (AccuracyError, TypeError) as failure:  # f may take only real numbers, or the law lack a part.
             failures[method] = failure
-        else:
-            if np.ndim(found.value):
-                raise ValueError(f"f must have one value at each point, not {np.shape(found.value)}")
-    if routes:
-        return routes, {method: str(failure) for method, failure in failures.items()}
-    last = failures["residues"]
-    if isinstance(last, TypeError):
-        raise last
-    raise AccuracyError(f"Neither route is valid. {last} Round a contour: {failures['contour']}", last.result)
+
+    take("contour", path)
+    take("residues")
+    if list(routes) == ["contour"]:  # Then f is analytic on the spectrum, however it is written.
+        integrand = partial(_with_limit, Function(f), integrand)
+        take("residues")
+    if not routes:
+        if isinstance(last := failures["residues"], TypeError):
+            raise last
+        raise AccuracyError(
+            f"Neither route is valid. {last} Round a contour: {failures['contour']}", last.result
+        )
+    contour, residues = routes.get("contour"), routes.get("residues")
+    best = min(routes.values(), key=lambda route: route.error)
+    pieces: list[Piece] = []
+    bulk = atoms = shared = claim_digits = holds = None
+    agree, explanation = False, ""
+    with ar.active():
+        if residues:
+            pieces, bulk, atoms = _itemise(residues, integrand, law, form, settings)
+        if residues and contour:
+            shared, agree = _compare(residues, contour, settings)
+        if claimed is not None:
+            claim_digits = _compare(best, Result(claimed, 0), settings)[0]
+            holds = all(_compare(route, Result(claimed, 0), settings)[1] for route in routes.values())
+            if not holds:
+                explanation = explain(claimed, best, Function(f), pieces, partial(law.measure, FLOAT64, form))
+    invalid = {method: str(failure) for method, failure in failures.items()}
+    verdict = claimed, claim_digits, holds, explanation
+    return CrossCheck(contour, residues, bulk, atoms, tuple(pieces), shared, agree, *verdict, invalid)
+
+
+def _attempt(
+    integrand: Family, law: DeterministicEquivalent, form: Form, method: str, path: Path | None, goal: Goal
+) -> Estimate:
+    f = integrand(goal.ar)
+    if isinstance(law, Empirical):
+        found = law.integral(f, form, goal, method, path)
+    else:
+        found = spectral_integral(f, law.measure(goal.ar, form), goal, method, path)
+    if found.value.ndim > 1:
+        raise ValueError(f"f must have one value at each point, not {found.value.shape[1:]}")
+    return found._replace(value=found.value[0], error=found.error[0])
+
+
+def _with_limit(function: Function, integrand: Family, ar: Arithmetic) -> Integrand:
+    """An analytic f with a lone 0/0 filled in by Cauchy's formula, as (1 − exp(−z))/z needs at an atom."""
+    f = integrand(ar)
+
+    def values(x: Array) -> list[Array]:
+        (found,), ar = f.values(x), arithmetic_of(x)
+        if (failed := ~ar.finite(found)).sum() == 1:
+            with suppress(Breakdown):
+                limit = Laurent(function, ar.export(x[failed][0]), 0, None)(Goal(ar, ar.eps, 0))
+                if limit.error <= (ar.abs(limit.value) + ar.eps) * (8 * ar.eps):  # The routes allow so much.
+                    found = np.where(failed, limit.value * int(ar.abs(limit.value) > limit.error), found)
+        return [found]
+
+    return f._replace(values=values)
 
 
 def _compare(first: Result, second: Result, settings: Settings) -> tuple[int, bool]:
@@ -195,9 +221,20 @@ def _total(terms: list[Result], settings: Settings) -> Result:
     return Result(value, error)
 
 
-def _pieces(
-    integrand: Callable[[Arithmetic], Integrand], law: DeterministicEquivalent, form: Form, settings: Settings
-) -> list[Piece]:
+def _itemise(
+    whole: Result, integrand: Family, law: DeterministicEquivalent, form: Form, settings: Settings
+) -> tuple[list[Piece], Result | None, Result | None]:
+    """The pieces of the collapsed contour, and their sums over the bulk and over the atoms."""
+    with suppress(AccuracyError, TypeError):  # A matrix may not tell its eigenvalues, or not sharply enough.
+        pieces = _pieces(integrand, law, form, settings)
+        bulk = _total([p.value for p in pieces if p.kind == "bulk"], settings)
+        atoms = _total([p.value for p in pieces if p.kind != "bulk"], settings)
+        if _compare(whole, _total([bulk, atoms], settings), settings)[1]:
+            return pieces, bulk, atoms
+    return ([], None, None) if law.support() else ([], _total([], settings), whole)
+
+
+def _pieces(integrand: Family, law: DeterministicEquivalent, form: Form, settings: Settings) -> list[Piece]:
     def compute(goal: Goal) -> Estimate:
         ar, f, measure = goal.ar, integrand(goal.ar), law.measure(goal.ar, form)
         both = f._replace(values=lambda x: [np.stack([0 * x + 1, f.values(x)[0]])])
@@ -222,30 +259,3 @@ def _pieces(
         return Piece(kind, lo, hi, mass if abs(mass) > errors[2] else 0, value)
 
     return list(map(piece, found.value.tolist(), found.error.tolist()))
-
-
-def _explain(
-    f: Function, law: DeterministicEquivalent, form: Form, pieces: list[Piece], true: Result, claim: Any
-) -> str:
-    gap = claim - true.value
-    rounded = claim == complex(claim)
-    doubt = true.error + sum(piece.value.error for piece in pieces) + rounded * 2.0**-52 * abs(claim)
-    if rounded and abs(gap) < 1e-14 * abs(claim):
-        return "It is a float64 number. Give it as a string, an mpmath number or a function of the digits."
-
-    if abs(true.value) <= true.error and abs(gap) < 1e-12:
-        return "The value is 0, so only atol can excuse rounding in the claim."
-
-    def height(x: Any) -> Any:
-        return f(np.array([float(x)]), FLOAT64).item()
-
-    def slips() -> Iterator[Slip]:
-        yield from claims.miscounts(true.value, pieces)
-        if pieces:
-            yield from claims.phantoms(height, claims.hidden_poles(law.measure(FLOAT64, form)))
-            yield from claims.wrong_masses(height, pieces, gap, doubt)
-
-    try:
-        return claims.first_match(slips(), gap, doubt)
-    except (Breakdown, LimitedPrecision):  # The law is too delicate for float64. The verdict stands.
-        return ""

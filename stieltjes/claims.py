@@ -11,6 +11,8 @@ import numpy as np
 
 from contour import arguments
 from contour.arithmetic import FLOAT64, Array
+from contour.functions import Function
+from contour.precision import Breakdown, LimitedPrecision
 from contour.result import KeepsDigits, Result
 from stieltjes.measure import Measure
 
@@ -44,13 +46,34 @@ class Piece(KeepsDigits):
         return f"bulk [{lo:.6g}, {hi:.6g}]" if self.kind == "bulk" else f"{self.kind} at {lo:.6g}"
 
 
-def first_match(slips: Iterator[Slip], gap: Any, doubt: Any) -> str:
-    """The first slip that accounts for `gap`, the claim less the true value, which is known to `doubt`."""
+def explain(
+    claim: Any, true: Result, f: Function, pieces: Sequence[Piece], measure: Callable[[], Measure]
+) -> str:
+    """The first slip that turns the true value into a wrong claim, or ""."""
+    gap, rounded = claim - true.value, claim == complex(claim)
+    if rounded and abs(gap) < 1e-14 * abs(claim):
+        return "It is a float64 number. Give it as a string, an mpmath number or a function of the digits."
+    if abs(true.value) <= true.error and abs(gap) < 1e-12:
+        return "The value is 0, so only atol can excuse rounding in the claim."
+    doubt = true.error + sum(piece.value.error for piece in pieces) + rounded * 2.0**-52 * abs(claim)
     allowed = max(EXPLAINED * abs(gap), min(4 * doubt, abs(gap) / 1000))
-    return next((text for shift, text in slips if abs(gap - shift) <= allowed), "")
+
+    def height(x: Any) -> Any:
+        return f(np.array([float(x)]), FLOAT64).item()
+
+    def slips() -> Iterator[Slip]:
+        yield from _miscounts(true.value, pieces)
+        if pieces:
+            yield from _phantoms(height, measure())
+            yield from _wrong_masses(height, pieces, gap, doubt)
+
+    try:
+        return next((text for shift, text in slips() if abs(gap - shift) <= allowed), "")
+    except (Breakdown, LimitedPrecision):  # The law is too delicate for float64. The verdict stands.
+        return ""
 
 
-def miscounts(total: Any, pieces: Sequence[Piece]) -> Iterator[Slip]:
+def _miscounts(total: Any, pieces: Sequence[Piece]) -> Iterator[Slip]:
     """The whole or one piece with a wrong sign or factor, and pieces left out or counted twice."""
     turn = mpmath.mpc(0, 2 * mpmath.pi)
     factors = [
@@ -71,9 +94,9 @@ def miscounts(total: Any, pieces: Sequence[Piece]) -> Iterator[Slip]:
             yield (factor - 1) * value, f"In the claim, {name} {fault}."
 
 
-def phantoms(f: Callable[[Any], Any], poles: Sequence[tuple[float, float]]) -> Iterator[Slip]:
+def _phantoms(f: Callable[[Any], Any], measure: Measure) -> Iterator[Slip]:
     """A pole of the other sheet, counted with its own mass or with the size of it."""
-    for x, mass in poles:
+    for x, mass in _hidden_poles(measure):
         for counted in (mass, -mass):
             yield (
                 counted * f(x),
@@ -82,7 +105,7 @@ def phantoms(f: Callable[[Any], Any], poles: Sequence[tuple[float, float]]) -> I
             )
 
 
-def wrong_masses(f: Callable[[Any], Any], pieces: Sequence[Piece], gap: Any, doubt: Any) -> Iterator[Slip]:
+def _wrong_masses(f: Callable[[Any], Any], pieces: Sequence[Piece], gap: Any, doubt: Any) -> Iterator[Slip]:
     """An atom, or a supposed one at 0, with another mass.
 
     Some mass would explain any claim, so only a simple fraction that fits to nine digits is evidence.
@@ -100,7 +123,7 @@ def wrong_masses(f: Callable[[Any], Any], pieces: Sequence[Piece], gap: Any, dou
                 yield gap, f"{text} The mass there is {float(mass):.6g}."
 
 
-def hidden_poles(measure: Measure) -> list[tuple[float, float]]:
+def _hidden_poles(measure: Measure) -> Iterator[tuple[float, float]]:
     """Real poles of the transform continued through a band, with the masses that they would have as atoms.
 
     Write the density as h(x)·√((x − lo)(hi − x)). The two sheets differ by 2π·h(z)·√(z − lo)·√(z − hi), so a
@@ -108,15 +131,14 @@ def hidden_poles(measure: Measure) -> list[tuple[float, float]]:
     """
     from scipy.interpolate import AAA
 
-    found, atoms = [], measure.atoms().x
+    atoms = measure.atoms().x
     for band in measure.bands():
         at, _ = band.at((np.arange(200) + 0.5) / 200, FLOAT64)
         h: Array = measure.density(at)[0][0] / np.sqrt(at.above * at.below)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            fit = AAA(at.x, h, rtol=1e-12, max_terms=40)
+            fit = AAA(at.x, h, rtol=1e-12, max_terms=40, clean_up=False)  # It would import scipy.stats.
         for z, residue in zip(fit.poles(), fit.residues(), strict=True):
             x, near = z.real, 1e-7 * band.width
             if abs(z.imag) < near and not band.lo <= x <= band.hi and np.all(abs(atoms - x) > near):
                 root = np.sign(x - band.lo) * np.sqrt((x - band.lo) * (x - band.hi))
-                found.append((0.0 if abs(x) < near / 100 else x, 2 * np.pi * residue.real * root))
-    return found
+                yield 0.0 if abs(x) < near / 100 else x, 2 * np.pi * residue.real * root

@@ -120,3 +120,10 @@ def test_the_binomial_series_of_any_pole(pole, power, order):
     with mpmath.workdps(40):
         truth = math.comb(order + power - 1, order) * mpmath.mpc(pole) ** -(order + power)
         assert abs(result.value - truth) <= result.error <= 1e-12 * abs(truth)
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+@pytest.mark.parametrize("f", [lambda z: (np.exp(z) - 1) / z, lambda z: 1 / np.sin(z) - 1 / z])
+def test_the_error_covers_a_zero_that_comes_of_cancellation_within_f(f, digits):
+    found = residue(f, 0, digits=digits)
+    assert abs(found.value) <= found.error < 1e-100

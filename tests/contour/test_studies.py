@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from contour import Circle, Ellipse, MappedEllipse, Polygon
 from contour.rates import predicted_rate
 from contour.studies import study
-from stieltjes import MarchenkoPastur
+from stieltjes import Empirical, MarchenkoPastur
 
 UNIT = Circle(0, 1)
 
@@ -167,3 +167,9 @@ def test_records_table_picture_and_pickle_hold_every_trial():
 def test_bad_arguments_are_named(on, options, name):
     with pytest.raises((TypeError, ValueError), match=f"^{name}"):
         study(pole, on, **options)
+
+
+def test_the_study_of_a_matrix_converges_to_the_mean_over_its_eigenvalues():
+    last = study(np.exp, Empirical([[2, 1], [1, 2]]), nodes=128).trials[0]
+    assert last.value == pytest.approx((np.e + np.e**3) / 2, rel=1e-13)
+    assert last.correct > 13

@@ -129,3 +129,25 @@ def test_the_zeros_of_any_rational_function_are_its_factors(factors):
         return np.exp(z) * np.prod([z**0] + [(z - root) ** order for root, order in roots], axis=0)
 
     assert_roots(zeros(f, UNIT), [(root, order) for root, order in roots if order > 0])
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+@pytest.mark.parametrize(
+    ("f", "words"),
+    [
+        (np.conj, "not analytic"),
+        (lambda z: z + 1e-6 * abs(z), "not analytic"),
+        (lambda z: np.sin(1 / z), "essential singularity"),
+        (lambda z: np.exp(1e-5 / z), "essential singularity"),
+        (lambda z: np.log((z - 0.31) / (z - 0.3)) + 1, "no cut"),
+    ],
+)
+def test_a_function_that_is_not_meromorphic_is_refused_after_few_calls(f, words, digits):
+    calls = []
+    with pytest.raises(AccuracyError, match=words):
+        zeros(lambda z: calls.append(z) or f(z), UNIT, digits=digits)
+    assert len(calls) < 5000
+
+
+def test_a_function_may_overflow_and_underflow_on_the_path():
+    assert_roots(zeros(lambda z: np.exp(900 * z) * (z - 0.25j), UNIT), [(0.25j, 1)])

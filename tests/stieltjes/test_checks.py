@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 from contour import AccuracyError, Circle
-from stieltjes import MarchenkoPastur, Mixture, SampleCovariance
+from stieltjes import Empirical, MarchenkoPastur, Mixture, SampleCovariance
 from stieltjes.checks import cross_check
 
 
@@ -208,3 +209,29 @@ def test_tables_records_and_pickles_keep_the_pieces():
 def test_bad_arguments_are_named(f, law, options, name):
     with pytest.raises((TypeError, ValueError), match=f"^{name} "):
         cross_check(f, law, **options)
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+def test_a_removable_singularity_at_an_atom_leaves_both_routes_valid(digits):
+    check = cross_check(lambda z: (1 - np.exp(-z)) / z, MarchenkoPastur(4), digits=digits)
+    assert check.agrees
+    assert abs(check.atoms.value - 0.75) <= check.atoms.error  # The limit is 1.
+
+
+@pytest.mark.parametrize("f", [np.exp, np.sqrt, lambda z: (1 - np.exp(-z)) / z])
+def test_a_singular_matrix_is_all_atoms(f):
+    x = np.random.default_rng(0).standard_normal((30, 10))
+    claim = f(np.linalg.svd(x)[1] ** 2 / 10).sum() / 30 + (f is not np.sqrt) * 20 / 30
+    check = cross_check(f, Empirical(x @ x.T / 10), claim=claim, rtol=1e-7)
+    assert check.claim_holds
+    assert (check.bulk.value, check.atoms.value) == (0, pytest.approx(claim, rel=1e-7))
+
+
+def test_a_large_sparse_matrix_is_checked_without_its_eigenvalues():
+    x = np.linspace(1, 2, 3000)
+    check = cross_check(heat, Empirical(sparse.diags_array(x)), np.ones(3000), claim=-heat(x).sum())
+    assert (check.routes_agree, check.pieces, check.explanation) == (
+        True,
+        (),
+        "The claim has the wrong sign.",
+    )

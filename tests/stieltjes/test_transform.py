@@ -194,3 +194,17 @@ def test_a_transform_can_be_studied_and_pickled():
 def test_bad_arguments_are_named(g, changes, name):
     with pytest.raises((TypeError, ValueError), match=f"{name} must"):
         Transform(g, **(QUARTER | changes))
+
+
+@pytest.mark.parametrize(
+    "g",
+    [
+        lambda z: (
+            -1 / np.sqrt(z * z - 1)
+        ),  # A cut along the imaginary axis, which leaves the mass 0 on any circle.
+        lambda z: 1 / (z * z + 0.01) - np.sqrt((z - 0.3) / (z - 0.5)) / np.sqrt(z - 1) / np.sqrt(z + 1),
+    ],
+)
+def test_a_fault_that_does_not_show_in_the_mass_is_refused(g):
+    with pytest.raises(AccuracyError, match="cut"):
+        Transform(g, cuts=[(-1, 1)], within=(-2, 2)).atoms()

@@ -48,6 +48,8 @@ def _at_edge(measure: Measure, band: Band, side: int, doubt: Scalar) -> tuple[Sc
 
 def _partial_masses(measure: Measure, band: Band, ends: Array) -> tuple[Array, Array]:
     """The mass of a band up to each of the parameters `ends`."""
+    if known := measure.partial_masses(band, ends):
+        return known
     ar = measure.ar
 
     def chunk(ends: Array) -> tuple[Array, Array]:

@@ -59,6 +59,10 @@ class Measure(ABC):
         jump = self.ar.imag(m) + 0 * self.ar.real(m)  # FLINT's 1/0 is NaN in its real part only.
         return jump / self.ar.pi, error / self.ar.pi
 
+    def partial_masses(self, band: Band, ends: Array) -> tuple[Array, Array] | None:
+        """The mass of a band up to each of the parameters `ends`, and its error, if there is a formula."""
+        return None
+
     def edge_error(self, edge: Scalar) -> Scalar:
         """The error in an edge of a band."""
         return abs(edge) * (4 * self.ar.eps)

@@ -162,7 +162,7 @@ def against_marchenko_pastur(case, c, scale):
         ends = [start, *ends[::-1], stop]
         options = {
             "rel_tol": arb(2) ** -130,
-            "abs_tol": arb(10) ** -340,
+            "abs_tol": arb(10) ** -470,
             "eval_limit": 10**6,
             "depth_limit": 10**5,
         }

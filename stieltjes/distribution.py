@@ -73,7 +73,8 @@ def cdf(measure: Measure, x: Array) -> tuple[Array, Array]:
     value = np.cumsum(np.append(ar.number(0), atoms.mass[0]))[np.searchsorted(atoms.x, x, side="right")]
     error = value * (4 * ar.eps)
     for band in measure.bands():
-        inside, past = (x > band.lo) & (x < band.hi), x >= band.hi
+        lo, hi = ar.mid(band.lo), ar.mid(band.hi)  # A ball is neither above nor below its own midpoint.
+        inside, past = (x > lo) & (x < hi), x >= hi
         ends = np.append(band.parameter(x[inside], ar), ar.number(1))
         for total, part in zip((value, error), _partial_masses(measure, band, ends), strict=True):
             total[inside] += part[:-1]

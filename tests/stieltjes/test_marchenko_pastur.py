@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 
 from contour import AccuracyError
-from stieltjes import MarchenkoPastur
+from contour.arithmetic import with_digits
+from stieltjes import MarchenkoPastur, distribution
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 ratios = st.one_of(st.floats(-4, 4).map(lambda x: 10**x), st.just(1.0), st.floats(1 - 1e-6, 1 + 1e-6))
@@ -68,6 +69,16 @@ def test_distribution_at_c_1_has_its_closed_form(x, digits):
 def test_ppf_inverts_cdf(c, share):
     law, q = MarchenkoPastur(c), 1 - share * min(1, 1 / c)
     assert law.cdf(law.ppf(q)) == pytest.approx(q, rel=1e-10)
+
+
+@pytest.mark.parametrize("c", ["0.3", "0.5", "0.7", "3"])
+def test_mass_is_complete_at_an_edge_that_is_not_exact(c):
+    ar = with_digits(30)
+    with ar.active():
+        measure = MarchenkoPastur(c).measure(ar)
+        top = measure.parts()[-1]
+        measure.parts = lambda: [top, (2 * top[1], 2 * top[1])]  # As if another component lay beyond.
+        assert abs(distribution.cdf(measure, np.array([top[1]]))[0][0] - 1) < 1e-26
 
 
 def test_far_quantiles_reach_the_edge():

@@ -1,4 +1,4 @@
-"""Learning curves of general problems. MNIST_NPZ names a file with the images X and the digits y of two classes."""
+"""Learning curves of general problems. MNIST_NPZ names a file with images X and digits y of two classes."""
 
 import os
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from contour import arguments
 from contour.arguments import Real
-from contour.arithmetic import Arithmetic, Array
+from contour.arithmetic import Array
 from contour.cauchy import Tolerance
 from contour.clearance import rows
 from contour.precision import Estimate, Goal, Settings, certify
@@ -110,45 +110,39 @@ def _two_point(f: Integrand, g: Integrand, law: Mixture, matrix: Array, form: Fo
     return Estimate(value.reshape(shape), doubt.reshape(shape), len(z), path)
 
 
-@dataclass
-class _Parts:
+class _Parts(NamedTuple):
     """A function as Σ unit·part, where each part is real on the axis and has rows of its own."""
 
-    f: Integrand
     shape: tuple[int, ...]
     units: Array
-    on: Sampled = Sampled(None, None)
-
-    def values(self, z: Array, ar: Arithmetic) -> Array:
-        direct = rows(self.f.values(z))
-        if len(self.units) == 1:
-            return direct
-        reflected = ar.conj(rows(self.f.values(ar.conj(z))))
-        return np.vstack([(direct + reflected) / 2, (direct - reflected) / (2 * self.units[1])])
+    on: Sampled
 
 
 def _nodes(functions: list[Integrand], measure: Spectrum, goal: Goal) -> tuple[Array, list[_Parts], Any]:
-    """One set of nodes that suits several functions."""
+    """One set of nodes that suits several functions, their parts there, and the path."""
     ar, (lo, hi) = goal.ar, measure.bounds
-    parts, counts = [], []
-    for f in functions:
-        (probe,) = f.values(ar.number(np.arange(1, 16) / 16.3) * (hi - lo) + lo)
-        units = (
-            ar.complex(ar.number([1, 0]), ar.number([0, 1]))
-            if ar.is_complex(ar.narrow(probe))
-            else ar.number([1])
-        )
-        parts.append(_Parts(f, probe.shape[:-1], units))
-        counts.append(len(units) * len(rows([probe])))
-    joint = Integrand(lambda z: [np.vstack([part.values(z, ar) for part in parts])])
+    probes = [f.values(ar.number(np.arange(1, 16) / 16.3) * (hi - lo) + lo)[0] for f in functions]
+    one_and_i = ar.complex(ar.number([1, 0]), ar.number([0, 1]))
+    units = [one_and_i if ar.is_complex(ar.narrow(probe)) else ar.number([1]) for probe in probes]
+
+    def split(f: Integrand, units: Array, z: Array) -> Array:
+        direct = rows(f.values(z))
+        if len(units) == 1:
+            return direct
+        reflected = ar.conj(rows(f.values(ar.conj(z))))
+        return np.vstack([(direct + reflected) / 2, (direct - reflected) / (2 * units[1])])
+
+    joint = Integrand(lambda z: [np.vstack([split(f, u, z) for f, u in zip(functions, units, strict=True)])])
     fits = fitted(joint, measure, Tolerance(min(goal.digits + 3, ar.digits)))
     if not all(fit.mirrored for fit in fits):
         raise ValueError("f must be real on all of the spectrum or complex on most of it")
     z, on = sampled(fits, ar)
     check_nodes(measure.system, len(z))
-
-    for part, index in zip(parts, np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1]), strict=True):
-        part.on = on.part(index)
+    parts, first = [], 0
+    for probe, unit in zip(probes, units, strict=True):
+        last = first + len(unit) * len(rows([probe]))
+        parts.append(_Parts(probe.shape[:-1], unit, on.part(slice(first, last))))
+        first = last
     return z, parts, reduce(add, (fit.path for fit in fits))
 
 

@@ -1,5 +1,6 @@
 """Least-squares classification of k Gaussian classes with any means and covariances."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from contour import arguments
 from contour.arguments import Real, exact
 from contour.arithmetic import Arithmetic, Array
+from contour.precision import Breakdown
 from stieltjes.forms import vector
-from stieltjes.learning.fields import Fields, classification, nonnegative
+from stieltjes.learning.fields import Field, Fields, classification, nonnegative
 from stieltjes.learning.general import GeneralProblem, Kernels, Term
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.learning.scores import score_classes
@@ -97,14 +99,26 @@ class GaussianMixture(GeneralProblem):
         return Kernels(moments, error)
 
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
-        scaled = {
-            name: nonnegative(field, ar)._replace(scale=self.scale)
-            if "variance" in name
-            else field._replace(scale=self.scale**0.5)
-            for name, field in moments.items()
-        }
-        shares = self.classes.system(ar).shares
-        return classification(scaled, ar.number(self.labels), shares, ar.number(training.threshold), ar)
+        labels, threshold = ar.number(self.labels), ar.number(training.threshold)
+        scaled = {}
+        for stage in ("test", "train"):
+            scaled[f"{stage}_mean"] = moments[f"{stage}_mean"]._replace(scale=self.scale**0.5)
+            scaled[f"{stage}_variance"] = nonnegative(moments[f"{stage}_variance"], ar)._replace(
+                scale=self.scale
+            )
+        # A class that is fitted exactly to a label on the threshold has a training error of Φ(0/0).
+        mean, variance = scaled["train_mean"], scaled["train_variance"]
+        tied = np.array([Fraction(y) == training.threshold for y in self.labels.tolist()])[:, None]
+        tied = tied & (ar.abs(mean.value - threshold) < mean.error) & (variance.value < variance.error)
+        if tied.any() and not training.ridgeless_limit:
+            raise Breakdown(
+                "Training scores are within rounding of a label that lies on the threshold, so they have no"
+                " side. Pass a threshold= between the labels."
+            )
+        for name, limit in (("train_mean", threshold), ("train_variance", ar.number(0))):
+            value, error, scale = scaled[name]
+            scaled[name] = Field(np.where(tied, limit, value), np.where(tied, ar.number(0), error), scale)
+        return classification(scaled, labels, self.classes.system(ar).shares, threshold, ar)
 
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
         p, counts = fixed_dimension(p, self.classes.p), self.classes.counts

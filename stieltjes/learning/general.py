@@ -22,6 +22,7 @@ from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
 from stieltjes.population.classes import Classes
 from stieltjes.population.fixed_point import solve
+from stieltjes.population.means import finest_scale
 from stieltjes.population.newton import power_law
 from stieltjes.population.pairs import check_nodes
 from stieltjes.population.spectrum import Spectrum
@@ -138,7 +139,9 @@ class GeneralProblem(Problem):
         digits = min(goal.digits + 1, ar.digits)
         while True:
             rule, kernels = self._prepared(system, training, digits)
-            fields = self.assemble(self._moments(kernels, sampled([rule], ar)[1], ar), training, ar)
+            fields = self.assemble(
+                _summed(self._integrals(kernels, sampled([rule], ar)[1], ar)), training, ar
+            )
             excess = max(
                 ar.log10(error / np.maximum(goal.allowed(value), goal.rtol * scale + ar.tiny)).max()
                 for value, error, scale in fields.values()
@@ -175,8 +178,8 @@ class GeneralProblem(Problem):
             hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
         return Target([(lo, hi)], (), (left, right))
 
-    def _moments(self, kernels: Kernels, on: Sampled, ar: Arithmetic) -> Fields:
-        """`on` has a block of rows for each filter, and in it a row for each time."""
+    def _integrals(self, kernels: Kernels, on: Sampled, ar: Arithmetic) -> dict[str, Array]:
+        """For each moment, the values of its terms and then their errors. `on` has a block per filter."""
         blocks = np.arange(len(on.terms)).reshape(len(self.filters), -1)
         filters = dict(zip(self.filters, map(on.part, blocks), strict=True))
 
@@ -189,42 +192,45 @@ class GeneralProblem(Problem):
             return np.stack([integral(part, f, g) for part in np.moveaxis(kernel, 2, 0)], axis=1)
 
         return {
-            name: Field(*np.sum([integral(*term) for term in terms], axis=0))
+            name: np.stack([integral(*term) for term in terms], axis=1)
             for name, terms in kernels.moments.items()
         }
 
-    def _at_pole(self, system: System, at: Solution, decay: Scalar) -> Fields:
+    def _at_pole(self, system: System, at: Solution, decay: Scalar) -> dict[str, Array]:
         """At t = inf the filters are rational, and each contour collapses onto their pole at −ridge."""
         ar = system.ar
         weights = {"decay": decay, "gain": ar.number(1), "residual": -at.z[0]}
         terms = ar.complex(np.array([[weights[name]] for name in self.filters]))
-        return self._moments(self.kernels(system, at), Sampled(terms, 0 * ar.real(terms)), ar)
+        return self._integrals(self.kernels(system, at), Sampled(terms, 0 * ar.real(terms)), ar)
 
     def _limit(self, system: System, ridge: Scalar, goal: Goal) -> Fields:
         """The moments at t = inf.
 
         Without ridge the start survives in the null space, as it does in (S + ε)⁻¹(ε·w₀ + Xy/n) when ε → 0.
-        The moments are analytic in √ε, or have a simple pole at the interpolation threshold.
+        Each term is analytic in √ε, or has a simple pole at the interpolation threshold. They are kept apart,
+        so that a large one cannot hide the pole of a small one.
         """
         ar = goal.ar
         if ridge > 0:
-            return self._at_pole(system, solve(system, ar.complex(np.array([-ridge]))), 0 * ridge)
+            return _summed(self._at_pole(system, solve(system, ar.complex(np.array([-ridge]))), 0 * ridge))
         latest: Solution | None = None
-        moments: Fields = {}
+        terms: dict[str, Array] = {}
 
-        def flattened(root: Scalar) -> tuple[Array, Array]:
-            nonlocal latest, moments
+        def flattened(root: Scalar) -> Array:
+            nonlocal latest, terms
             z = ar.complex(np.array([-root * root]))
             latest = solve(system, z, guess=latest and power_law(latest.z, latest.g, latest.slope, z, ar))
-            moments = self._at_pole(system, latest, root * root)
-            values, errors, _ = zip(*moments.values(), strict=True)
-            return np.concatenate(values, axis=None), np.concatenate(errors, axis=None)
+            terms = self._at_pole(system, latest, root * root)
+            return np.hstack([x.reshape(2, -1) for x in terms.values()])
 
-        start = np.sqrt(system.lowest) / 4
-        aim = Goal(ar, goal.rtol / 8, goal.atol + goal.rtol / 8 * min(self.scale, 1))
-        value, error = limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim)
-        limits, first = {}, 0
-        for name, field in moments.items():
-            index = first + np.arange(field.value.size).reshape(field.value.shape)
-            limits[name], first = Field(value[index], error[index]), first + index.size
-        return limits
+        start = np.sqrt(finest_scale(system, self.means, self.classes.floor)) / 4
+        aim = Goal(ar, goal.rtol / 16, goal.atol + goal.rtol / 16 * min(self.scale, 1))
+        limits = np.array(limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim))
+        parts = np.split(limits, np.cumsum([x[0].size for x in terms.values()])[:-1], axis=1)
+        return _summed(
+            {name: part.reshape(terms[name].shape) for name, part in zip(terms, parts, strict=True)}
+        )
+
+
+def _summed(terms: dict[str, Array]) -> Fields:
+    return {name: Field(*x.sum(axis=1)) for name, x in terms.items()}

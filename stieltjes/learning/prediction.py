@@ -52,12 +52,12 @@ def predict(
     jobs = [Training(optimizer, times[index], horizon, threshold, method) for index in batches]
     if limit.any():
         jobs.append(Training(optimizer, times[limit][:1], np.inf, threshold, method))
-    values, errors, layouts = zip(*(_certified(problem, job, settings) for job in jobs), strict=True)
-    column = np.where(limit, len(finite), np.cumsum(~limit) - 1)
-    curve, numerical_error = (
-        {name: table[rows].T for name, rows in layouts[0].items()}
-        for table in (np.hstack(parts).take(column, axis=1) for parts in (values, errors))
-    )
+    tables: list[Array] = []  # Filled as the chunks come, so that only one of them is alive at a time.
+    for index, job in zip([*batches, limit], jobs, strict=False):
+        *parts, layout = _certified(problem, job, settings)
+        tables = tables or [np.empty((len(part), len(times)), part.dtype) for part in parts]
+        tables[0][:, index], tables[1][:, index] = parts
+    curve, numerical_error = ({name: table[rows].T for name, rows in layout.items()} for table in tables)
     ar = settings.goal().ar
     with ar.active():
         return Curve(t=ar.export(ar.number(times)), numerical_error=numerical_error, **curve)

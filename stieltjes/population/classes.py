@@ -19,7 +19,7 @@ from stieltjes.population.system import Recent, System, times
 
 MAX_PRECISE = 64
 """The largest dimension in which several dense covariances are factorised beyond float64."""
-MAX_PRECISE_SINGLE = 200
+MAX_PRECISE_SINGLE = 300
 """The same for one covariance. The eigenvalues of a larger one still have about 20 digits."""
 
 
@@ -42,6 +42,9 @@ class Classes:
 
     def __post_init__(self) -> None:
         self.n, self._systems = Fraction(sum(self.counts)), Recent(3)
+        self.floor = self.grain * (
+            10 + self.p**0.5
+        )  # An eigenvalue below this share of the norm is rounding.
 
     @staticmethod
     def checked(covariances: Any, counts: Any, sizes: dict[str, int]) -> "Classes":
@@ -95,14 +98,15 @@ class Classes:
 
     def _significant(self, spectra: Array) -> Array:
         """Rows of eigenvalues, with those that the covariances' own rounding could explain set to 0."""
-        floor = spectra.max(axis=-1, keepdims=True) * (self.grain * (10 + self.p**0.5))
-        return spectra * (spectra > floor).astype(int)
+        return spectra * (spectra > spectra.max(axis=-1, keepdims=True) * self.floor).astype(int)
 
     def one_matrix(self, ar: Arithmetic) -> System:
         return self.diagonalised(self.covariances[0], ar)
 
     def diagonalised(self, matrix: Array, ar: Arithmetic) -> System:
         """One class, whose covariance is taken to be exact."""
+        if ar.digits > 45:  # No longer a matter of guard digits.
+            require_small(self.p, MAX_PRECISE_SINGLE, ar)
         spectrum = decompose(matrix, ar if self.p <= MAX_PRECISE_SINGLE else FLOAT64)
         system = self._diagonal(ar.mid(self._significant(spectrum.eigenvalues(ar)[None])), ar)
         system.basis, system.drift = spectrum.vectors[0], ar.number(spectrum.ar.eps)
@@ -131,7 +135,7 @@ class Classes:
             kept.insert(smallest, np.maximum(values, ar.number(0)))
             system = Dense(kept, sketch, self._significant(np.array(spectra)), int(self.n))
             basis[:, :r] = ar.mid(ar.matmul(basis[:, :r], turn))
-        system.basis, system.drift, system.blur = basis, ar.eps, table.max() * ar.eps
+        system.basis, system.drift, system.blur = basis, ar.eps, table.max(axis=1) * ar.eps
         return system
 
     @cached_property

@@ -25,8 +25,9 @@ def solve(system: System, z: Array, tolerance: Scalar = 0, guess: Array = None) 
     z = ar.mid(np.where(lower, ar.conj(z), z))
     key = z.tobytes() if ar is FLOAT64 else tuple(ar.export(z))
     found: Solution
-    reached, found = system.solved.get(key) or (np.inf, ())
-    if reached > tolerance:
+    if (known := system.solved.get(key)) and known[0] <= tolerance:
+        found = known[1]
+    else:
         found = _solve(system, z, tolerance, guess)
         system.solved.put(key, (tolerance, found), found.feedback.size)
     return found.changed(lower, ar.conj) if lower.any() else found

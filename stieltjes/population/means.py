@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contour.arithmetic import Array, Scalar
+from contour.arithmetic import FLOAT64, Array, Scalar
 from contour.roots import bracketed_roots
 from stieltjes.population.fixed_point import solve
-from stieltjes.population.system import Solution, System
+from stieltjes.population.system import Solution, System, inverses
 
 
 class Response(NamedTuple):
@@ -30,15 +30,27 @@ def respond(system: System, at: Solution, means: Array, starts: Array, labels: A
     ar, k = system.ar, len(system.shares)
     if means is None:
         return Response(system.apply(at, starts), np.zeros((len(at.z), k, starts.shape[1]), int), at.worst)
-    images, direct = np.split(system.apply(at, np.hstack([means, starts])), [k], axis=2)
-    own, overlap = np.eye(k, dtype=int) / at.kappa[:, None], means.T @ images
-    inverse = ar.solve(own + overlap, np.broadcast_to(ar.number(np.eye(k)), own.shape))
-    r = ar.mid(inverse @ (labels - means.T @ direct))
-    condition = (ar.abs(inverse) @ (ar.abs(own) + ar.abs(overlap))).sum(axis=2).max(axis=1)
-    sizes, given = ar.abs(np.concatenate([images, direct], axis=2)), ar.abs(np.hstack([means, starts]))
-    gain = ((sizes * sizes).sum(axis=1) / ((sizes * given).sum(axis=1) + ar.tiny)).max(axis=1)
+    # Long means that are nearly parallel would cancel in A. So the work is done on their principal axes.
+    axes = ar.number(
+        np.linalg.svd(FLOAT64.number(means / (ar.abs(means).max() + ar.tiny)), len(means) < k)[2].T
+    )
+    given = np.hstack([ar.mid(means @ axes), starts])
+    applied = system.apply(at, given)
+    images, direct = np.split(applied, [k], axis=2)
+    overlap, pushed = np.split(given[:, :k].T @ applied, [k], axis=2)
+    own = (axes.T / at.kappa[:, None]) @ axes
+    sizes = ar.abs(own) + ar.abs(overlap)
+    scale = np.sqrt(np.einsum("naa->na", sizes) + ar.tiny)
+    scales = scale[..., None] * scale[:, None]
+    inverse = inverses(ar.mid((own + overlap) / scales), ar)
+    r = ar.mid((inverse / scales) @ ((axes.T @ labels if np.ndim(labels) else labels) - pushed))
+    condition = (ar.abs(inverse) @ (sizes / scales)).sum(axis=2).max(axis=1)
+    # Each mean is rounded relative to its length, which the shorter axes feel more.
+    rounding = (scale.max(axis=1) / scale.min(axis=1) + condition) * (2 * ar.eps)
+    size = ar.abs(applied)
+    gain = ((size * size).sum(axis=1) / ((size * ar.abs(given)).sum(axis=1) + ar.tiny)).max(axis=1)
     error = np.minimum(at.error + at.shift * gain, at.worst)
-    return Response(direct + images @ r, r, error + (error / 4 + 2 * ar.eps) * condition)
+    return Response(direct + images @ r, axes @ r, error * (1 + condition / 4) + rounding)
 
 
 def spectral_top(system: System, means: Array) -> Scalar:
@@ -47,6 +59,24 @@ def spectral_top(system: System, means: Array) -> Scalar:
     return system.ar.mid(
         (np.sqrt(system.bounds[1]) + np.sqrt(system.ar.eigh(scaled.T @ scaled)[0][-1])) ** 2 * 1.001
     )
+
+
+def finest_scale(system: System, means: Array, floor: float) -> Scalar:
+    """The least |z| at which Q̄ or the effect of some means (rows, or None) changes character.
+
+    Where covariances vanish, a mean makes a spike of its own squared length, however small that is. After a
+    change of basis, a part below `floor` times the whole is taken to be rounding.
+    """
+    if means is None:
+        return system.lowest
+    scaled = FLOAT64.number(system.rotate(means.T) * np.sqrt(system.shares))
+    whole, inert = (np.linalg.svd(x, compute_uv=False) for x in (scaled, scaled[system.inert]))
+    least = whole[0] * floor**0.5
+    lengths = [
+        *whole[whole > least],
+        *inert[inert > (inert.max(initial=0) * floor if system.basis is None else least)],
+    ]
+    return min([system.lowest, *(system.ar.number(float(x)) ** 2 for x in lengths)])
 
 
 def levels(system: System, at: Solution, means: Array) -> Array:

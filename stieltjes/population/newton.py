@@ -35,7 +35,7 @@ def step(system: System, z: Array, g: Array) -> Step:
 
     # Rounding acts like a shift of z, and like a relative change in each κ.
     load, gain = ar.abs(kappa).sum(axis=1), ar.abs(feedback)
-    shift = ar.abs(z) * (2 * ar.eps) + system.blur * load
+    shift = ar.abs(z) * (2 * ar.eps) + (ar.abs(kappa) * system.blur).sum(axis=1)
     noise = (ar.abs(g) / size + gain.sum(axis=2)) * (2 * ar.eps) + ar.abs(drive) * shift[:, None]
 
     if (near := system.near_threshold(load)).any():

@@ -178,5 +178,6 @@ def _fold(system: System, point: Array) -> tuple[Array, Array]:
         change = inverse @ values[0]
         point = ar.mid(point * (1 - change))
         if ar.abs(change).max() < delta / 100 and abs(point[0] - start) < start / 100:
-            return point[0], point[0] * (ar.abs(inverse[0]).sum() * (4 * ar.eps) + 4 * ar.eps) + system.blur
+            blur = (system.blur * system.shares / ar.abs(point[1:])).sum()
+            return point[0], point[0] * (ar.abs(inverse[0]).sum() + 1) * (4 * ar.eps) + blur
     raise Breakdown(f"The edge of the support near {brief(start)} could not be located.")

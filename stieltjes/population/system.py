@@ -92,8 +92,8 @@ class System(ABC):
     """Its vectors as columns, or None for the standard basis. A large one is float64 at any precision."""
     drift: Scalar = 0
     """The relative error of a change to the basis."""
-    blur: Scalar = 0
-    """The absolute error that the change of basis leaves in the covariances."""
+    blur: Array = 0
+    """The absolute error that the change of basis leaves in each covariance."""
     null: Scalar
     """The dimension in which every covariance vanishes, over n. The blur does not touch it."""
     inert: Array

@@ -57,7 +57,7 @@ def features(p, n, activation="relu"):
 
 
 def excess(problem, optimizer, runs):
-    """The largest gap between simulation and prediction, in units of each field's size, beyond 4 standard errors."""
+    """The largest gap from simulation to prediction beyond 4 standard errors, over each field's size."""
     theory, trained = (
         predict(problem, TIMES, optimizer),
         simulate(problem, TIMES, optimizer, runs=runs, rng=0),
@@ -246,3 +246,59 @@ def test_too_many_nodes_are_refused_before_any_solve():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def dense_pair(p):
+    """Two covariances that do not commute. At p > 64 nothing can be mended with more digits."""
+    return [scipy.linalg.toeplitz(0.7 ** np.arange(p)), np.linspace(0.2, 4, p)]
+
+
+def test_long_parallel_means_cost_no_digits():
+    mu, t = np.full(100, 1e3), [1, 100, np.inf]
+    # The second covariance is the identity only up to rounding, which confines the work to float64.
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((100, 100)))[0]
+    found = predict(GaussianMixture([-mu, mu], [1, turn @ turn.T], [100, 100], sigma2=0.1), t)
+    np.testing.assert_allclose(found.test_mse, predict(Isotropic(0.5, 1e8, 0.1), t).test_mse, atol=1e-10)
+
+
+def test_errors_cover_the_truth_for_uncentred_means():
+    problem = GaussianMixture(np.eye(2, 8) + 1e5, dense_pair(8), [16, 17], w0=np.ones(8))
+    rough = predict(problem, np.inf, GradientFlow(ridge=0.1), rtol=1e-6)
+    fine = predict(problem, np.inf, GradientFlow(ridge=0.1), digits=20)
+    for name, error in rough.numerical_error.items():
+        assert np.all(abs(getattr(rough, name) - getattr(fine, name)) <= error)
+        assert np.all(error < 1e-8)
+
+
+def test_a_class_without_spread_does_not_blur_the_other():
+    means, covariance = np.eye(2, 80), dense_pair(80)[0]
+    values, vectors = np.linalg.eigh(covariance)
+    found = predict(GaussianMixture(means, [covariance, 0], [30, 30]), np.inf)
+    expected = predict(GaussianMixture(means @ vectors, [values, 0], [30, 30]), np.inf)
+    assert found.test_mse == pytest.approx(expected.test_mse, abs=1e-10)
+
+
+@pytest.mark.parametrize("counts", [(39, 40), (40, 40), (40, 41)])
+def test_dense_classes_next_to_the_interpolation_threshold(counts):
+    problem = GaussianMixture(np.eye(2, 80), dense_pair(80), counts)
+    limit = predict(problem, np.inf).test_mse
+    near = predict(problem, np.inf, GradientFlow(ridge=1e-24)).test_mse
+    assert (limit == np.inf and near > 1e10) if sum(counts) == 80 else limit == pytest.approx(near, rel=1e-9)
+
+
+@pytest.mark.parametrize("noise", [1e-9, 1e-14])
+def test_any_noise_diverges_at_the_threshold(noise):
+    assert predict(Regression(np.linspace(1, 2, 40), np.ones(40), 40, noise=noise), np.inf).test_mse == np.inf
+
+
+@pytest.mark.parametrize("length", [1, 1e-7, 1e-12])
+def test_a_noiseless_feature_is_learnt_in_the_end_however_small(length):
+    mu = np.array([length, 0.3, 0.3])
+    assert predict(GaussianMixture([-mu, mu], [[0, 1, 1]] * 2, [20, 20]), np.inf).test_mse < 1e-10
+
+
+def test_an_interpolated_label_on_the_threshold_has_no_side():
+    problem = GaussianMixture(np.eye(2, 80), dense_pair(80), [10, 10], labels=[0, 1])
+    assert predict(problem, np.inf).train_error == pytest.approx(0.25, abs=1e-10)
+    with pytest.raises(AccuracyError, match="Pass a threshold"):
+        predict(problem, 1000)

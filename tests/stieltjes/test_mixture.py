@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import mpmath
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import scipy.linalg
 
 from contour import AccuracyError
 from contour.arithmetic import FLOAT64
-from stieltjes import Mixture, SampleCovariance, functional, two_point
+from stieltjes import MarchenkoPastur, Mixture, SampleCovariance, functional, two_point
 from stieltjes.population.diagonal import Diagonal
 
 
@@ -175,3 +177,26 @@ def test_large_dense_classes_refuse_more_digits_at_once():
 def test_bad_classes_are_named(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         Mixture(*arguments, **options)
+
+
+def test_classes_without_spread_have_only_the_spikes_of_their_means():
+    law = Mixture([0, 0], [10, 30], means=np.eye(2, 5))
+    assert law.support() == []
+    assert law.spikes() == pytest.approx([0.25, 0.75], rel=1e-12)
+
+
+def test_the_distribution_function_of_classes_in_separate_subspaces():
+    # Each block is a Marčenko–Pastur law of its own, and the first has a hard edge.
+    first, x = np.arange(30) < 10, np.array([1e-6, 0.1, 1, 2])
+    expected = (MarchenkoPastur(1).cdf(6 * x) + 2 * MarchenkoPastur("0.4").cdf(1.2 * x)) / 3
+    np.testing.assert_allclose(Mixture([first * 1, ~first * 1], [10, 50]).cdf(x), expected, rtol=1e-12)
+
+
+def test_threads_may_share_a_law():
+    def heat(law, t):
+        return functional(lambda z: np.exp(-t * z), law, np.ones(12)).value
+
+    shared, alone = (Mixture(covariances(12), [10, 20, 30]) for _ in range(2))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(heat, [shared] * 8, range(8)))
+    assert found == pytest.approx([heat(alone, t) for t in range(8)], rel=1e-11)

@@ -9,6 +9,8 @@ import scipy.linalg
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from contour import AccuracyError
+from contour.arithmetic import FLOAT64
 from stieltjes import MarchenkoPastur, SampleCovariance, functional
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)
@@ -204,3 +206,51 @@ def test_forms_must_fit_the_population():
         functional(np.exp, SampleCovariance([1, 2], 0.5), [1, 2, 3])
     with pytest.raises(TypeError, match="no eigenvectors"):
         functional(np.exp, SampleCovariance([1, 2], 0.5, weights=[1, 2]), [1, 2])
+
+
+def ill_conditioned(p):
+    """H·diag(2⁻ʲ)·Hᵀ/p for a Hadamard matrix H. Every entry is exact, and so are the eigenvalues."""
+    values, signs = 2.0 ** -(np.arange(p) % 21), scipy.linalg.hadamard(p)
+    return (signs * values) @ signs.T / p, values, signs / p**0.5
+
+
+def test_a_large_ill_conditioned_matrix_meets_the_default_tolerance():
+    matrix, values, vectors = ill_conditioned(512)
+    law, diagonal = SampleCovariance(matrix, 0.5), SampleCovariance(values, 0.5)
+    found = functional(np.log, law)  # E log det S = log det C + that of Marčenko–Pastur.
+    assert abs(found.value - (np.log(values).mean() - 1 + np.log(2))) <= found.error
+    np.testing.assert_allclose(law.support(), diagonal.support(), rtol=1e-12)
+    found = functional(lambda z: 1 / z, law, np.eye(512)[3])  # E S⁻¹ = C⁻¹/(1 − c).
+    assert abs(found.value - 2 * vectors[3] ** 2 @ (1 / values)) <= found.error
+
+
+def test_one_matrix_has_many_digits_up_to_a_stated_size():
+    matrix, values, _ = ill_conditioned(128)
+    found, expected = (SampleCovariance(x, 2).stieltjes(-1e-6, digits=30) for x in (matrix, values))
+    assert abs(found - expected) < 1e-30 * expected
+    with pytest.raises(AccuracyError, match="limited to float64 above 300 rows"):
+        SampleCovariance(ill_conditioned(512)[0], 2).stieltjes(-1e-6, digits=50)
+
+
+@pytest.mark.parametrize("c", [1, "0.999999999", "1.000000001"])
+def test_float64_suffices_next_to_a_hard_edge(c):
+    z = np.array([-1e-30, 1e-20j, 1e-12, -1e-6])
+    with FLOAT64.active():
+        (m,), (error,) = SampleCovariance([1], c).measure(FLOAT64).transform(z)
+    expected = MarchenkoPastur(c).stieltjes(z, digits=20).astype(complex)
+    assert np.all(abs(m - expected) <= error)
+    assert np.all(error < 1e-13 * abs(m))
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e110, 1e150])
+def test_the_support_scales_with_extreme_units(unit):
+    expected = np.array(SampleCovariance([1, 3], 0.1).support()) * unit
+    np.testing.assert_allclose(SampleCovariance([unit, 3 * unit], 0.1).support(), expected, rtol=1e-12)
+
+
+@precisions
+def test_quantiles_of_a_population_over_eight_decades(digits):
+    law = SampleCovariance(np.geomspace(1e-4, 1e4, 20), 0.5)
+    x = law.ppf("0.11", digits=digits)
+    below = functional(lambda z: np.where(z < float(x), 1, 0), law, points=[float(x)], method="residues")
+    assert below.value == pytest.approx(0.11, rel=1e-11)

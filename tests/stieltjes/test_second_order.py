@@ -70,3 +70,10 @@ def test_what_has_no_meaning_is_refused():
         fluctuations(lambda z: np.exp(1j * z), MarchenkoPastur(0.5))
     with pytest.raises(ValueError, match="B must"):
         two_point(np.exp, np.exp, SampleCovariance([1, 2], 0.5), np.eye(3))
+
+
+def test_log_determinant_fluctuations_next_to_a_hard_edge():
+    # For any population, the mean is log(1 − c)/2 and the variance is −2·log(1 − c).
+    found = fluctuations(np.log, SampleCovariance([1, 3], "0.999999"), rtol=1e-11)
+    assert abs(found.mean.value - np.log(1e-6) / 2) <= found.mean.error
+    assert abs(found.variance.value + 2 * np.log(1e-6)) <= found.variance.error

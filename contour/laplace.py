@@ -16,10 +16,21 @@ import numpy as np
 from contour import arguments
 from contour.adaptive import MAX_NODES
 from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Arithmetic, Array, with_digits
+from contour.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, with_digits
 from contour.functions import Function
-from contour.precision import GUARD_DIGITS, Breakdown, Estimate, Goal, Settings, brief, certify
+from contour.precision import (
+    GUARD_DIGITS,
+    Breakdown,
+    Estimate,
+    Goal,
+    LimitedPrecision,
+    Settings,
+    brief,
+    certify,
+)
 from contour.result import AccuracyError, Result
+
+Integrand = Callable[[Array, Arithmetic], Array]
 
 WINDOW = 12
 """Times within this ratio share their nodes."""
@@ -60,12 +71,12 @@ def invert_laplace(
     if height * Fraction(times.max()) > MAX_NODES // 20:
         raise ValueError(f"max_imag·t must be at most {MAX_NODES // 20}")
     rising, position = np.unique(times, return_inverse=True)
-    _check_bounds(function, shift, height, Fraction(rising[-1]))
     parts, failure = [], None
     while len(rising):
         start = max(rising.searchsorted(rising[-1] / WINDOW), len(rising) - BATCH)
+        sound = _vetted(function, shift, height, Fraction(rising[-1]))
         try:
-            parts.append(certify(partial(_bromwich, function, rising[start:], shift, height), settings))
+            parts.append(certify(partial(_bromwich, sound, rising[start:], shift, height), settings))
         except AccuracyError as unmet:
             if not np.ndim(unmet.result.value):
                 raise
@@ -115,7 +126,7 @@ class _Hyperbola(NamedTuple):
         return ar.complex(self.sigma - cosh * a, sinh * b), ar.complex(cosh * b, sinh * a) / (2 * ar.pi)
 
 
-def _bromwich(F: Function, times: Array, shift: Fraction, height: Fraction, goal: Goal) -> Estimate:
+def _bromwich(F: Integrand, times: Array, shift: Fraction, height: Fraction, goal: Goal) -> Estimate:
     """One attempt at rising times."""
     if goal.ar is FLOAT64:
         return _trapezoid(F, times, shift, height, goal, (goal.digits + 1.5) * math.log(10), 4)
@@ -127,7 +138,7 @@ def _bromwich(F: Function, times: Array, shift: Fraction, height: Fraction, goal
 
 
 def _trapezoid(
-    F: Function, times: Array, shift: Fraction, height: Fraction, goal: Goal, accuracy: float, sigma: float
+    F: Integrand, times: Array, shift: Fraction, height: Fraction, goal: Goal, accuracy: float, sigma: float
 ) -> Estimate:
     """The path is lengthened until its ends are negligible, and then refined."""
     ar, t = goal.ar, goal.ar.number(times)
@@ -201,35 +212,55 @@ def _sums(z: Array, g: Array, t: Array, step: float, blur: float, goal: Goal) ->
     return sums[:, 0], 4 * ar.abs(sums[:, 1:]).max(axis=1), tail, rounding
 
 
-def _check_bounds(F: Function, shift: Fraction, height: Fraction, last: Fraction) -> None:
-    """Refuse an F with singularities that the path would leave out.
+def _vetted(F: Function, shift: Fraction, height: Fraction, last: Fraction) -> Integrand:
+    """F, refused if it breaks its bounds, and with more digits if it only seems to.
+
+    For a large z, rounding leaves just the imaginary part of log(1 + 1/z), and nothing of 1/z − 1/(z + 1).
+    """
+    if not 1e-250 < last < 1e250 or abs(shift) > 1e250:
+        return F
+
+    def sharper(z: Array, ar: Arithmetic) -> Array:
+        with (fine := Multiprecision(ar.bits + 200 + 3 * abs(round(math.log2(last))))).active():
+            return ar.number(F(fine.number(z), fine))
+
+    with FLOAT64.active():
+        z = (4 + 3j) * np.array([1, 1e4, 1e9]) / float(last) + float(shift)
+        rough, outside = F(z, FLOAT64), _outside(F, shift, height, last)
+        with suppress(LimitedPrecision):
+            cancels = (outside or not rough[..., 0].all()) and not np.allclose(
+                rough, sharper(z, FLOAT64), 1e-12, 0
+            )
+            if cancels and not _outside(sharper, shift, height, last):
+                return sharper
+    if outside:
+        raise AccuracyError(f"F is singular outside the region given. {_BOUNDS}")
+    return F
+
+
+def _outside(F: Integrand, shift: Fraction, height: Fraction, last: Fraction) -> bool:
+    """Whether F has singularities that the path would leave out.
 
     Without any, F·p²/(z + p)³ integrates to 0 along a hyperbola for every p > 0, which sets the scale seen.
     Where that gives no verdict, as when a delay grows to the left, a far wider path must agree with ours.
     """
-    if not 1e-250 < last < 1e250 or abs(shift) > 1e250:
-        return
     path = _Hyperbola.design(float(height * last), 30, 4)
-    with FLOAT64.active():
-        count = min(math.ceil(72 / path.step), 5000)
-        u = np.linspace(-1, 1, 2 * count + 1)
-        # Nodes are dense only near the vertex, where the corners of the half-strip are close.
-        slope = min(count * path.step / 2, 36) if count == 5000 else 36
-        z, dz = path.at(slope * u + (36 - slope) * u**5, FLOAT64)
-        dz *= slope + 5 * (36 - slope) * u**4
-        p = (path.mu + 4) * 1e3 ** np.arange(4)[:, None]
-        terms = F(z / float(last) + float(shift), FLOAT64)[..., None, :] * (dz * p**2 / (z + p) ** 3)
-        terms[~np.isfinite(terms)] = 0
-        doubt = (
-            abs(terms[..., ::2].sum(-1) - terms[..., 1::2].sum(-1)) + abs(terms[..., [0, -1]]).sum(-1) * count
-        )
-        slack = abs(terms).sum(-1) * 1e-12 * (1 + abs(float(shift * last)))
-        outside = np.any(abs(terms.sum(-1)) > 30 * doubt + slack)
-        if not outside and not np.all(doubt <= 1000 * slack):
-            goal, t = Goal(FLOAT64, np.float64(1e-12), 0), np.array([float(last)])
-            near = shift if abs(shift) > 1e-290 else Fraction(0)  # Float64 refuses a smaller parameter.
-            with suppress(Breakdown):
-                ours, wide = (_bromwich(F, t, near, height + extra / last, goal) for extra in (0, 2000))
-                outside = np.any(abs(ours.value - wide.value) > 10 * (ours.error + wide.error))
-    if outside:
-        raise AccuracyError(f"F is singular outside the region given. {_BOUNDS}")
+    count = min(math.ceil(72 / path.step), 5000)
+    u = np.linspace(-1, 1, 2 * count + 1)
+    # Nodes are dense only near the vertex, where the corners of the half-strip are close.
+    slope = min(count * path.step / 2, 36)
+    z, dz = path.at(slope * u + (36 - slope) * u**5, FLOAT64)
+    dz *= slope + 5 * (36 - slope) * u**4
+    p = (path.mu + 4) * 1e3 ** np.arange(4)[:, None]
+    terms = F(z / float(last) + float(shift), FLOAT64)[..., None, :] * (dz * p**2 / (z + p) ** 3)
+    terms[~np.isfinite(terms)] = 0
+    doubt = abs(terms[..., ::2].sum(-1) - terms[..., 1::2].sum(-1)) + abs(terms[..., [0, -1]]).sum(-1) * count
+    slack = abs(terms).sum(-1) * 1e-12 * (1 + abs(float(shift * last)))
+    outside = np.any(abs(terms.sum(-1)) > 30 * doubt + slack)
+    if not outside and not np.all(doubt <= 1000 * slack):
+        goal, t = Goal(FLOAT64, np.float64(1e-12), 0), np.array([float(last)])
+        near = shift if abs(shift) > 1e-290 else Fraction(0)  # Float64 refuses a smaller parameter.
+        with suppress(Breakdown):
+            ours, wide = (_bromwich(F, t, near, height + extra / last, goal) for extra in (0, 2000))
+            outside = np.any(abs(ours.value - wide.value) > 10 * (ours.error + wide.error))
+    return bool(outside)

@@ -23,6 +23,8 @@ from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Setti
 from contour.result import Result
 
 MAX_ORDER = 10_000
+MAX_GROWTH = 200
+"""The circle round an essential singularity shrinks until |f| grows like this power of 1/r."""
 SPARE_DIGITS = 50
 """With no radius to go by, so many more digits are used to look for faint singularities."""
 
@@ -213,12 +215,18 @@ class Laurent:
             while not (held := self._resolve(radius, 1024, ar)).resolved:
                 if not radius < highest * 0.9:
                     return None
-                inner, radius = (
-                    [*inner[-1 if self.n >= 0 else 0 :], held],
-                    min(ar.mid(radius * step), ar.mid(highest * 0.95)),
-                )
-            if not self._regular(held, ar) or not all(_explained(seen, held) for seen in inner):
+                inner = [*inner[-1 if self.n >= 0 else 0 :], held]
+                radius = min(ar.mid(radius * step), ar.mid(highest * 0.95))
+            singular = self.n >= 0 and _has_powers_below(0, held, ar)
+            if singular or not all(_explained(seen, held) for seen in inner):
                 return None
+            if (
+                inner
+                and not self.limit
+                and ar is not FLOAT64
+                and _has_powers_below(min(held.growth, 0) - 8, held, ar)
+            ):
+                return self._innermost(held, ar)
             if self.n >= 0 and ar is not FLOAT64:
                 step = 2.0**30  # Any singularity that is skipped shows as negative powers.
             enough = 0.5 if closely else 2 if ar is FLOAT64 else 70
@@ -233,6 +241,15 @@ class Laurent:
                 else:
                     step = math.sqrt(step)
             return self._forecast(held, ar, closely)
+
+    def _innermost(self, held: _Spectrum, ar: Arithmetic) -> _Choice:
+        """An essential singularity would hide a pole from `_agree`, so keep close and pay with digits."""
+        radii = (held.radius / 1.5**k for k in range(14, 0, -1))
+        circles = (
+            self._resolve(r, 1024, ar, 1024) for r in radii if self._spectrum(r, 16, ar).growth > -MAX_GROWTH
+        )
+        choice = self._forecast(next((seen for seen in circles if seen.resolved), held), ar, False)
+        return choice._replace(spare=max(choice.spare, choice.bound + 10))
 
     def _forecast(self, held: _Spectrum, ar: Arithmetic, closely: bool) -> _Choice:
         offset = math.ceil(abs(self.n - held.growth))
@@ -278,10 +295,6 @@ class Laurent:
         floor = np.minimum(np.maximum(size * ar.eps**0.6, rounding), size * 1e-6)
         return _Spectrum(radius, growth, size, powers, terms, noise + rounding, rounding, all(noise <= floor))
 
-    def _regular(self, seen: _Spectrum, ar: Arithmetic) -> bool:
-        """Whether f is analytic inside a circle, if it has to be."""
-        return self.n < 0 or bool(np.all(ar.abs(seen.terms[:, seen.powers < 0]) <= 30 * seen.noise[:, None]))
-
     def _singular(self) -> Breakdown:
         where = brief(working(self.center, with_digits(16)))
         if self.n >= 0:
@@ -308,6 +321,10 @@ def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:
         terms.append(seen.terms[:, index] * np.where(seen.powers[index] == powers, scale, 0 * one))
         doubt = doubt + seen.noise[:, None] * scale
     return bool(np.all(ar.abs(terms[0] - terms[1]) <= 30 * doubt))
+
+
+def _has_powers_below(power: float, seen: _Spectrum, ar: Arithmetic) -> bool:
+    return bool(np.any(ar.abs(seen.terms[:, seen.powers < power]) > 30 * seen.noise[:, None]))
 
 
 def _explained(inner: _Spectrum, outer: _Spectrum) -> bool:

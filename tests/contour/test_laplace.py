@@ -94,3 +94,11 @@ def test_any_damped_wave(rate, frequency, t):
         lambda z: 1 / (z - complex(rate, frequency)), [t], abscissa=rate, max_imag=frequency
     )
     assert_right(found, [t], lambda t: mpmath.exp(mpmath.mpc(rate, frequency) * t))
+
+
+@pytest.mark.parametrize(
+    ("F", "power"), [(lambda z: 1 / z - 1 / (z + 1), 0), (lambda z: np.log(1 + 1 / z), 1)]
+)
+def test_a_transform_that_cancels_far_out_gives_the_shortest_times(F, power):
+    t = np.array([1e-20, 1e-8, 1])
+    np.testing.assert_allclose(invert_laplace(F, t).value, -np.expm1(-t) / t**power, rtol=1e-12)

@@ -127,3 +127,11 @@ def test_the_binomial_series_of_any_pole(pole, power, order):
 def test_the_error_covers_a_zero_that_comes_of_cancellation_within_f(f, digits):
     found = residue(f, 0, digits=digits)
     assert abs(found.value) <= found.error < 1e-100
+
+
+@pytest.mark.parametrize(("a", "pole"), [(1, 0.05), (1, 0.02j), (3, 0.1), (100, 1)])
+def test_an_essential_singularity_does_not_swallow_a_pole_beside_it(a, pole):
+    """The product of the two series gives 1 − exp(a/pole), and a circle round both gives 1."""
+    found = residue(lambda z: np.exp(a / z) / (z - pole), 0)
+    with mpmath.workdps(40):
+        assert abs(found.value + mpmath.expm1(a / mpmath.mpmathify(pole))) <= found.error

@@ -32,7 +32,8 @@ def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
     most = (size + margin.error) / (
         np.sqrt(np.maximum(ar.mid(twice - doubt), ar.number(0))) + ar.tiny * ar.eps
     )
-    height = np.exp(-np.minimum(ar.mid(least * least), ar.number(1e16)))
+    deepest = min(-np.log(ar.tiny) - 50, ar.number(1e16))  # An exp that underflows is ten times slower.
+    height = np.exp(-np.minimum(ar.mid(least * least), deepest))
     error = height * np.minimum(ar.mid((most - least) * 0.6 + 4 * ar.eps), ar.number(1))
     far = ar.number(1e9)
     return Field(

@@ -94,10 +94,16 @@ class Isotropic(Parameters, Problem):
             square *= gain
             return [gain, square, square, *[decay * decay] * 2] if self.sigma2 else [gain, square, square]
 
-        # The terms in decay² become astronomically small, and matter only beside those in gain².
+        # The terms in decay² become astronomically small, and matter only beside those in gain², whose
+        # rough size at the top of the spectrum is enough to know.
         rtol, atol = goal.rtol / 5, np.full((len(measure.mass), len(training.t)), goal.atol / 5)
         if self.sigma2:
-            gain = training.filters(np.array([measure.bounds[1]]), ar)[1][:, 0]
+            time = ar.number(np.minimum(training.t, 1e300)) * ar.number(
+                exact("rate", training.optimizer.rate)
+            )
+            gain = time / (
+                1 + time * (measure.bounds[1] + ar.number(exact("ridge", training.optimizer.ridge)))
+            )
             atol[3:] += gain * gain * (rtol * ar.number((self.snr + self.c) / self.sigma2))
         f = Integrand(values, training.domain(ar), proven=isinstance(training.optimizer, GradientFlow))
         found = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)

@@ -16,7 +16,6 @@ from contour.arguments import Real
 from contour.arithmetic import Array, with_digits
 from contour.precision import Settings
 from contour.result import AccuracyError, KeepsDigits
-from contour.roots import bracketed_roots
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.optimizers import Optimizer
 from stieltjes.learning.prediction import FLOW, checked_times, predict
@@ -28,8 +27,10 @@ ROUGH = 1e-2
 PER_DECADE = 8
 MAX_TIMES = 100_000
 
-_STENCIL = np.array([3, -32, 168, -672, 0, 672, -168, 32, -3])
-"""A central difference of order 8."""
+_STENCILS = np.array(
+    [[18, -192, 1008, -4032, 0, 4032, -1008, 192, -18], [-9, 128, -1008, 8064, -14350, 8064, -1008, 128, -9]]
+)
+"""5040 times the central differences of order 8, for the first and second derivatives."""
 
 
 @dataclass(frozen=True)
@@ -218,21 +219,18 @@ def _explore(survey: _Survey, start: Any, unit: Fraction, t_max: Any) -> None:
 
 
 def _polish(survey: _Survey, curve: Callable[..., Curve], rtol: Real, digits: int | None) -> Any:
-    """The zero of the slope next to the best time seen. Values alone would give it to half the digits."""
+    """Newton's method on the slope in log t. Values alone would give the best time to half the digits."""
     ar = with_digits(digits and digits * 1.15 + 10)
     precision = {"rtol": None if digits else rtol, "digits": digits and math.ceil(ar.digits)}
     with ar.active():
-        offsets = np.exp(ar.number(np.arange(-4, 5)) * ar.eps ** ar.number(1 / 9) / 4)
-
-        def slope(u: Array, _: Array) -> Array:
-            found = _loss(curve(ar.export(np.outer(np.exp(u), offsets).ravel()), **precision))
-            value, error = (ar.number(part).reshape(len(u), -1) for part in found)
-            change = ar.mid(value @ _STENCIL)  # Within its error it counts as 0, which ends the search.
-            return np.where(abs(change) > error @ abs(_STENCIL), change / value[:, 4], ar.number(0))
-
-        ends = np.log(ar.number([survey.t[survey.best - 1], survey.t[survey.best + 1]]))
-        falling, rising = slope(ends, ends)
-        if not falling < 0 < rising:
-            return survey.t[survey.best]
-        time = ar.export(np.exp(bracketed_roots(slope, ends[:1], ends[1:], ar))[0])
+        spacing = ar.eps ** ar.number(1 / 9) / 4
+        offsets = np.exp(ar.number(np.arange(-4, 5)) * spacing)
+        earliest, time, latest = ar.number(survey.t[survey.best - 1 : survey.best + 2])
+        for _ in range(20):
+            value, error = map(ar.number, _loss(curve(ar.export(offsets * time), **precision)))
+            slope, bend = ar.mid(_STENCILS @ (value - value[4]))
+            if not (abs(slope) > abs(_STENCILS[0]) @ error and bend > 0):
+                break
+            time = np.clip(ar.mid(time * np.exp(-slope / bend * spacing)), earliest, latest)
+        time = ar.export(time)
     return time if survey.as_good(survey.curve(time)) else survey.t[survey.best]

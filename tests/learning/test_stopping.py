@@ -161,10 +161,10 @@ def test_a_plateau_does_not_end_the_search():
 
 def test_an_ill_conditioned_limit_does_not_hide_an_early_best_time():
     rng = np.random.default_rng(0)
-    turn = np.linalg.qr(rng.standard_normal((300, 300)))[0]
-    roots = turn[:, :290] @ rng.standard_normal((2, 290, 600)) / 600**0.5
-    covariances, mu = [root @ root.T + 1e-10 * np.eye(300) for root in roots], turn[:, 0] * 1.5
-    problem = GaussianMixture([-mu, mu], covariances, [250, 250], sigma2=0.1)
+    turn = np.linalg.qr(rng.standard_normal((120, 120)))[0]
+    roots = turn[:, :115] @ rng.standard_normal((2, 115, 600)) / 600**0.5
+    covariances, mu = [root @ root.T + 1e-10 * np.eye(120) for root in roots], turn[:, 0] * 1.5
+    problem = GaussianMixture([-mu, mu], covariances, [100, 100], sigma2=0.1)
     with pytest.raises(AccuracyError):
         predict(problem, np.inf)
     stop = best_stop(problem)

@@ -59,7 +59,9 @@ def singularities_near(f: Callable[[Array], Array], path: Path) -> Array:
         usable = np.isfinite(values) & np.isfinite(z)
         if not usable.any():
             return z[:0]
-        poles = AAA(z[usable], values[usable], rtol=1e-13, max_terms=60, clean_up=False).poles()
+        size, height = np.abs(z[usable]).max(), np.abs(values[usable]).max() + FLOAT64.tiny
+        fit = AAA(z[usable] / size, values[usable] / height, rtol=1e-13, max_terms=60, clean_up=False)
+        poles = fit.poles() * size
         if not len(poles):
             return poles + 0j
         radius = np.abs(poles[:, None] - z).min(axis=1) / 2

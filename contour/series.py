@@ -187,26 +187,22 @@ class Laurent:
         top = Fraction(min(self.limit or math.inf, 10**12 * (distance + 1)))
         bottom = min(top, distance + 1) / 1000
         trusted = self.limit and 1e-100 < bottom < 1e100
-        if trusted and (choice := self._climb(bottom, top, FLOAT64, goal.ar is FLOAT64)):
+        if trusted and (choice := self._search(bottom, top, FLOAT64, goal.ar is FLOAT64)):
             return choice
         bottom = min(distance / 10**14 or Fraction(1, 10**30), top / 1000)
         try:
-            with (ar := with_digits(goal.ar.digits + SPARE_DIGITS)).active():
-                # The first nodes test the precision of f. On a tiny circle it may seem lost to cancellation.
-                self.f(Circle(self.center, min(top, distance + 1) / 3).nodes(8, ar)[0], ar)
-            choice = self._climb(bottom, top, ar, False)
+            choice = self._search(bottom, top, with_digits(goal.ar.digits + SPARE_DIGITS), False)
         except LimitedPrecision:
-            choice = self._climb(min((distance + 1) / 10**6, top / 1000), top, FLOAT64, True)
+            choice = self._search(min((distance + 1) / 10**6, top / 1000), top, FLOAT64, True)
         if not choice:
             raise self._singular()
         return choice
 
-    def _climb(self, bottom: Fraction, top: Fraction, ar: Arithmetic, closely: bool) -> _Choice | None:
+    def _search(self, bottom: Fraction, top: Fraction, ar: Arithmetic, closely: bool) -> _Choice | None:
         """The best circle that encloses nothing more than the smallest one on which f can be resolved.
 
         Float64 has to follow it `closely`. Otherwise digits are cheaper than nodes.
         """
-        most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
         with ar.active():
             radius, highest = ar.number(max(bottom, min(self.blur, top / 2))), ar.number(top)
             step = 4.0 if ar is FLOAT64 else 16.0
@@ -220,27 +216,28 @@ class Laurent:
             singular = self.n >= 0 and _has_powers_below(0, held, ar)
             if singular or not all(_explained(seen, held) for seen in inner):
                 return None
-            if (
-                inner
-                and not self.limit
-                and ar is not FLOAT64
-                and _has_powers_below(min(held.growth, 0) - 8, held, ar)
-            ):
+            essential = inner and _has_powers_below(min(held.growth, 0) - 8, held, ar)
+            if essential and not (self.limit or closely):
                 return self._innermost(held, ar)
-            if self.n >= 0 and ar is not FLOAT64:
-                step = 2.0**30  # Any singularity that is skipped shows as negative powers.
-            enough = 0.5 if closely else 2 if ar is FLOAT64 else 70
-            # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
-            while max(self.n - held.growth, closely) * math.log(step) > enough:
-                # No leap goes far beyond the unit circle, where mpmath may need minutes for exp(exp(z)).
-                step = min(step, max(16.0, 10 ** min(-float(ar.log10(held.radius)), 30)))
-                radius = ar.mid(held.radius * step)
-                outer = self._resolve(radius, most, ar, len(held.powers)) if radius < highest else None
-                if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
-                    held = outer
-                else:
-                    step = math.sqrt(step)
-            return self._forecast(held, ar, closely)
+            return self._forecast(self._climb(held, step, highest, ar, closely), ar, closely)
+
+    def _climb(self, held: _Spectrum, step: float, top: Scalar, ar: Arithmetic, closely: bool) -> _Spectrum:
+        """Go outwards while the cancellation falls and the series stays the same."""
+        most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
+        if self.n >= 0 and ar is not FLOAT64:
+            step = 2.0**30  # Any singularity that is skipped shows as negative powers.
+        enough = 0.5 if closely else 2 if ar is FLOAT64 else 70
+        # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
+        while max(self.n - held.growth, closely) * math.log(step) > enough:
+            # No leap goes far beyond the unit circle, where mpmath may need minutes for exp(exp(z)).
+            step = min(step, max(16.0, 10 ** min(-float(ar.log10(held.radius)), 30)))
+            radius = ar.mid(held.radius * step)
+            outer = self._resolve(radius, most, ar, len(held.powers)) if radius < top else None
+            if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
+                held = outer
+            else:
+                step = math.sqrt(step)
+        return held
 
     def _innermost(self, held: _Spectrum, ar: Arithmetic) -> _Choice:
         """An essential singularity would hide a pole from `_agree`, so keep close and pay with digits."""

@@ -131,6 +131,9 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[
         raise ValueError(f"path must be closed, and {path} is not")
     attempts: list[tuple[list[Root], Census]] = []
 
+    def wanted() -> list[Root]:
+        return [root for root in attempts[-1][0] if root.order * sign > 0]
+
     def compute(goal: Goal) -> Estimate:
         ar = goal.ar
         if settings.digits and not attempts:
@@ -140,18 +143,17 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[
                 if breakdown.final:
                     raise
         attempts.append(find_roots(f, path, goal, attempts[-1][0] if attempts else ()))
-        roots = [root for root in attempts[-1][0] if root.order * sign > 0]
-        value, error = (ar.number([root[field] for root in roots]) for field in (0, 2))
+        value, error = (ar.number([root[field] for root in wanted()]) for field in (0, 2))
         # No relative tolerance can be met at 0, so there it is relative to the path.
         extent = ar.abs(path.pieces(ar)[0].trace(ar.number([0, 0.5]))[0]).max()
         scale = np.where(ar.abs(value) <= error, extent, 0 * extent)
         return Estimate(value, error, path=path, scale=scale, trouble="Rounding errors in f blur a root.")
 
     found = certify(compute, settings)
-    roots, whole = attempts[-1]
-    roots = [root for root in roots if root.order * sign > 0]
-    entries = zip(roots, found.value.tolist(), found.error.tolist(), strict=True)
-    return [Zero(z if z.imag else z.real, abs(root.order), error) for root, z, error in entries], whole
+    entries = zip(wanted(), found.value.tolist(), found.error.tolist(), strict=True)
+    return [Zero(z if z.imag else z.real, abs(root.order), error) for root, z, error in entries], attempts[
+        -1
+    ][1]
 
 
 def _closed(path: Path) -> bool:

@@ -26,6 +26,8 @@ MOMENTS = 6
 class BrokenMeasure(Measure):
     """The measure behind a function g, given its cuts and an interval that holds them and its poles."""
 
+    loose = True
+
     def __init__(
         self, g: Function, cuts: Sequence[Sequence[Fraction]], bounds: Sequence[Fraction], ar: Arithmetic
     ) -> None:

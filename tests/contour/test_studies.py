@@ -173,3 +173,9 @@ def test_the_study_of_a_matrix_converges_to_the_mean_over_its_eigenvalues():
     last = study(np.exp, Empirical([[2, 1], [1, 2]]), nodes=128).trials[0]
     assert last.value == pytest.approx((np.e + np.e**3) / 2, rel=1e-13)
     assert last.correct > 13
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200])
+def test_the_predicted_rate_does_not_depend_on_the_scale(size):
+    (trial,) = study(lambda z: 1 / (z - size / 10), Circle(0, size), nodes=8).trials
+    assert trial.predicted_rate == pytest.approx(1)

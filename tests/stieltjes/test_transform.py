@@ -208,3 +208,8 @@ def test_bad_arguments_are_named(g, changes, name):
 def test_a_fault_that_does_not_show_in_the_mass_is_refused(g):
     with pytest.raises(AccuracyError, match="cut"):
         Transform(g, cuts=[(-1, 1)], within=(-2, 2)).atoms()
+
+
+def test_a_wide_interval_for_the_poles_does_not_widen_the_contour():
+    law = Transform(lambda z: (np.sqrt(z - 2) * np.sqrt(z + 2) - z) / 2, cuts=[(-2, 2)], within=(-50, 50))
+    assert abs(functional(np.exp, law, method="contour").path.rule(16)[0]).max() < 10

@@ -1,5 +1,6 @@
 """One actual matrix, behind the same calls as the laws that model it."""
 
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -76,6 +77,13 @@ class Empirical(DeterministicEquivalent):
             return spectrum._replace(blur=spectrum.blur + noise)
         return spectrum
 
+    @cached_property
+    def _unrefined(self) -> AtomicMeasure:
+        """LAPACK's eigenvalues, whose errors grow slowly with p."""
+        x, ones = np.linalg.eigvalsh(FLOAT64.number(self._dense)), np.ones(self.p)
+        noise = (8 + self.p**0.5) * FLOAT64.eps + (self._lanczos.operator.noise if self._lanczos else 0)
+        return AtomicMeasure(FLOAT64, x, ones / self.p, ones * (noise * abs(x).max()), 0 * ones, 1.0)
+
     def _spectrum(self, ar: Arithmetic) -> Spectrum:
         """In multiprecision if that is wanted and affordable. Otherwise it still has about 20 digits."""
         if (
@@ -114,6 +122,11 @@ class Empirical(DeterministicEquivalent):
             found = self._lanczos.integral(f, form, goal, method, path)
             if not found.trouble or self.p > MAX_DENSIFIED:
                 return found
+        if form is None and goal.ar is FLOAT64 and "_rounded" not in vars(self):
+            with suppress(Breakdown):  # Most traces need no eigenvectors, which cost eight times as much.
+                found = self._unrefined.integral(f, goal, method, path)
+                if np.all(found.error <= goal.allowed(found.value)):
+                    return found
         measure = self.measure(goal.ar, form)
         try:
             found = measure.integral(f, goal, method, path)

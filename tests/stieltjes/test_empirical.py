@@ -166,8 +166,10 @@ def test_a_sample_meets_its_law():
 
 def test_one_decomposition_serves_every_call(monkeypatch):
     law = Empirical(MATRICES["indefinite"])
-    functional(np.exp, law)
+    functional(np.exp, law, b)
     monkeypatch.setattr(np.linalg, "eigh", None)
+    monkeypatch.setattr(np.linalg, "eigvalsh", None)
+    assert functional(np.exp, law).value > 0
     assert functional(np.cosh, law, a).value > law.cdf(0) > 0
 
 

@@ -233,7 +233,7 @@ def _unexplained(seen: Census, roots: list[Root], ar: Arithmetic) -> tuple[Array
         return seen.moments, 2 * seen.error
     z, error = (np.array([root[field] for root in roots]) for field in (0, 2))
     weights = np.array([root.order * seen.winding(seen.local(root.location)) for root in roots])
-    values, slopes = tests((z - seen.center) / seen.size, seen.probe, ar)
+    values, slopes = basis((z - seen.center) / seen.size, seen.probe, ar)
     blur = (error + ar.abs(z) * ar.eps) * np.abs(weights) / seen.size
     return ar.mid(seen.moments - values @ weights), ar.mid(2 * seen.error + ar.abs(slopes) @ blur)
 

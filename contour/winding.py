@@ -38,7 +38,7 @@ class Census(NamedTuple):
     size: Scalar
     probe: float
     moments: Array
-    """The sums of `tests` over the roots."""
+    """The sums of `basis` over the roots."""
     error: Array
     noise: Scalar
     """The typical relative rounding error in f on the boundary."""
@@ -63,7 +63,7 @@ class Census(NamedTuple):
         return float(np.abs(start + along * side - u).min())
 
 
-def tests(u: Array, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
+def basis(u: Array, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
     """The functions that are summed over the roots, one to a row, and their derivatives.
 
     The powers of u come first. The last has a pole just outside, at u = `probe`, and so contains all the
@@ -94,7 +94,7 @@ def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION
         def sample(s: Array) -> Samples:
             # Less its linear part, log f is 0 at both ends, and periodic on a closed edge.
             z, dz, values = log(s)
-            test, slope = tests((z - center) / size, probe, ar)
+            test, slope = basis((z - center) / size, probe, ar)
             parts = test * rise - slope * ((values - start - s * rise) * dz / size)
             return Samples(z, [parts], np.full((1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)), 0)
 

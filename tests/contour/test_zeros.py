@@ -138,15 +138,16 @@ def test_the_zeros_of_any_rational_function_are_its_factors(factors):
         (np.conj, "not analytic"),
         (lambda z: z + 1e-6 * abs(z), "not analytic"),
         (lambda z: np.sin(1 / z), "essential singularity"),
+        (lambda z: cmath.sin(1 / z), "float64"),
         (lambda z: np.exp(1e-5 / z), "essential singularity"),
         (lambda z: np.log((z - 0.31) / (z - 0.3)) + 1, "no cut"),
     ],
 )
-def test_a_function_that_is_not_meromorphic_is_refused_after_few_calls(f, words, digits):
+def test_a_function_that_is_not_meromorphic_is_refused_after_few_nodes(f, words, digits):
     calls = []
     with pytest.raises(AccuracyError, match=words):
         zeros(lambda z: calls.append(z) or f(z), UNIT, digits=digits)
-    assert len(calls) < 5000
+    assert sum(map(np.size, calls)) < 10**6
 
 
 def test_a_function_may_overflow_and_underflow_on_the_path():

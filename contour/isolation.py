@@ -21,10 +21,10 @@ from contour.winding import (
     Census,
     Integrand,
     Region,
+    basis,
     census,
     halves,
     logarithm,
-    tests,
 )
 
 MAX_REGIONS = 2000

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from contour import AccuracyError, Circle, Ellipse, MappedEllipse, Polygon, integrate
+from contour.adaptive import adapt
 from contour.arithmetic import FLOAT64, with_digits
+from contour.panels import Arc, Samples
+from contour.precision import Goal
 from contour.rules import rule
 
 SQUARE = Polygon([1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j])
@@ -117,3 +120,11 @@ def test_null_rules_vanish_on_what_the_nodes_resolve(kind, ar):
 def test_bad_arguments_are_named(call, name):
     with pytest.raises((ValueError, TypeError), match=f"^{name} must"):
         call()
+
+
+def test_rounding_in_the_sum_counts_even_when_the_samples_are_smooth_to_the_last_bit():
+    def sample(s):
+        return Samples(s, [np.full(len(s), 0.1)], np.ones((1, len(s))), 0)
+
+    found = adapt([Arc(sample, "periodic", 4, tame=True, rate=10)], Goal(FLOAT64, 1e-12, 0))
+    assert found.error[0] >= 0.1 * FLOAT64.eps

@@ -186,3 +186,9 @@ def test_a_curve_pickles_with_all_its_digits():
 def test_bad_arguments_are_named(call, name):
     with pytest.raises(ValueError, match=f"^{name} must"):
         call()
+
+
+@pytest.mark.parametrize("snr", [0.3, 0.7])
+def test_a_spike_below_its_threshold_has_no_residue(snr):
+    broken, whole = (predict(Isotropic(0.5, snr), 3, method=method) for method in ("residues", "contour"))
+    assert broken.test_mean == pytest.approx(whole.test_mean, rel=2e-12)

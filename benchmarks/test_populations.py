@@ -26,6 +26,7 @@ def density_error(population, c, x):
     return lambda density: abs(density[::25] - truth).max() / truth.max()
 
 
+@pytest.mark.filterwarnings("ignore")  # The peers warn as they work.
 def test_density_of_three_eigenvalues(race):
     rmtool, freealg = pytest.importorskip("rmtool"), pytest.importorskip("freealg.distributions")
     population, x = np.array([1.0, 3, 7]), np.linspace(0.3, 10.5, 1000)

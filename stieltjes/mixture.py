@@ -105,7 +105,7 @@ class SampleCovariance(Mixture):
         weights: The share of each eigenvalue, equal by default. They are scaled to sum to 1.
 
     >>> [(round(lo, 3), round(hi, 3)) for lo, hi in SampleCovariance([1, 3, 7], c=0.1).support()]
-    [(0.602, 1.264), (1.925, 3.964), (4.98, 10.213)]
+    [(0.6, 1.285), (1.936, 3.999), (4.928, 9.984)]
     """
 
     def __init__(self, population: Any, c: Real, *, weights: Any = None) -> None:

@@ -36,7 +36,7 @@ class GaussianMixture(GeneralProblem):
     >>> mu = np.full(100, 0.2)
     >>> problem = GaussianMixture([-mu, mu], [1, np.linspace(0.5, 2, 100)], [80, 120])
     >>> predict(problem, [1, np.inf]).test_error.round(4)
-    array([0.0599, 0.1155])
+    array([0.0481, 0.1016])
     """
 
     def __init__(

@@ -40,7 +40,7 @@ def predict(
 
     >>> from stieltjes.learning import Isotropic
     >>> predict(Isotropic(c=0.5, snr=4, sigma2=0.1), [0, 1, np.inf]).test_error.round(4)
-    array([0.5   , 0.0416, 0.0912])
+    array([0.5   , 0.0484, 0.0912])
     """
     times = checked_times(problem, t, optimizer)
     settings = Settings.of(rtol, atol, digits, default=problem.default_rtol)

@@ -142,11 +142,11 @@ class Spectrum(Measure):
         if means is None and len(system.shares) == 1:
             return self.edges.x.max(initial=0)
         columns = None if means is None else system.rotate(means.T)
-        beyond, coarse = look(system, np.array([2 * hi]))[1], isinstance(system, Dense)
+        beyond, coarse = look(system, np.array([2 * hi])).label, isinstance(system, Dense)
         while hi - lo > hi * (1e-4 if coarse else 1e-10) and hi > 1e-300:
             x = np.array([(lo + hi) / 2])
-            inside, label, _ = look(system, x)
-            clear = not inside[0] and (label == beyond).all()
+            view = look(system, x)
+            clear = not view.inside[0] and (view.label == beyond).all()
             if clear and columns is not None:
                 clear = woodbury.levels(system, solve(system, x + 0j), columns).min() > 0
             lo, hi = (lo, x[0]) if clear else (x[0], hi)

@@ -103,14 +103,14 @@ def many_classes(system: System, rough: System, n: float) -> Edges:
     """The edges that a scan of the axis finds in float64 (`rough`), polished in `system`.
 
     Between two points in gaps, a change of inertia betrays a component however narrow. Gaps are sought
-    at the dips of the density, and one narrower than about 1e-6 of its position is missed.
+    where the density dips or bends, and one narrower than about 1e-6 of its position is missed.
     """
     with FLOAT64.active():
         x, inside = _scan(rough, n)
         change = np.flatnonzero(inside[1:] != inside[:-1])
         lo, hi = x[change], x[change + 1]
         for _ in range(10):
-            same = look(rough, middle := (lo + hi) / 2)[0] == inside[change]
+            same = look(rough, middle := (lo + hi) / 2).inside == inside[change]
             lo, hi = np.where(same, middle, lo), np.where(same, hi, middle)
         outside = np.where(inside[change], hi, lo)
         g = solve(rough, outside + 0j).g.real
@@ -119,8 +119,22 @@ def many_classes(system: System, rough: System, n: float) -> Edges:
     return Edges(*np.array(zero + edges).reshape(-1, 2).T)
 
 
-def look(system: System, x: Array) -> tuple[Array, Array, Array]:
-    """Whether each point is in the support; a label that is constant in each gap; and the density's size."""
+class View(NamedTuple):
+    """What the fixed point shows at some real points."""
+
+    inside: Array
+    """Whether each is in the support."""
+    label: Array
+    """A row that is constant in each gap, and differs between gaps."""
+    height: Array
+    """The size of the density."""
+    h: Array
+    """1 + g."""
+    power: Array
+    """d log h/d log x, which is singular at every edge."""
+
+
+def look(system: System, x: Array) -> View:
     at = solve(system, x + 0j)
     height = (at.g.imag / abs(1 + at.g)).max(axis=1)
     inside = height > 100 * at.error
@@ -128,30 +142,38 @@ def look(system: System, x: Array) -> tuple[Array, Array, Array]:
     if not inside.all():
         gaps = at.take(~inside)
         label[~inside] = np.column_stack([system.inertia(gaps), gaps.g.real < -1])
-    return inside, label, np.where(inside, height, 0)
+    return View(inside, label, np.where(inside, height, 0), 1 + at.g, x[:, None] * at.slope / (1 + at.g))
 
 
 def _scan(system: System, n: float) -> tuple[Array, Array]:
+    """Rising points with one in every component and every gap, and which of them are in the support."""
     lo, hi = system.bounds
     bottom = lo * 0.9 if lo > 0 else system.lowest * min(1e-6, 0.01 / n**2)
-    x = np.unique(
-        np.append(np.geomspace(bottom, hi * 1.01, 48), np.linspace(0, hi, 49)[1:-1] * 1.0001 + bottom)
-    )
-    inside, label, height = look(system, x)
-    for level in range(50):
-        hidden = ~inside[1:] & ~inside[:-1] & (label[1:] != label[:-1]).any(axis=1)
-        dip = np.zeros(len(x), bool)
-        dip[1:-1] = inside[1:-1] & (height[1:-1] < np.minimum(height[2:], height[:-2]))
-        dip[1:-1] &= height[1:-1] < 0.97 * np.maximum(height[2:], height[:-2])
-        split = np.flatnonzero(
-            hidden | (dip[1:] | dip[:-1]) & (level < 16) | (inside[1:] != inside[:-1]) & (level < 4)
-        )
-        if not len(split):
+    even = np.linspace(0, hi, 49)[1:-1] * 1.0001 + bottom
+    x = np.unique(np.append(np.geomspace(bottom, hi * 1.01, 48), even))
+    view = look(system, x)
+    for _ in range(50):
+        if not len(split := np.flatnonzero(_unresolved(x, view))):
             break
-        new = np.sqrt(x[split] * x[split + 1])
-        merged = zip((x, inside, label, height), (new, *look(system, new)), strict=True)
-        x, inside, label, height = (np.insert(old, split + 1, more, axis=0) for old, more in merged)
-    return x, inside
+        new = np.sqrt(x[split]) * np.sqrt(x[split + 1])
+        merged = zip((x, *view), (new, *look(system, new)), strict=True)
+        x, *fields = (np.insert(old, split + 1, more, axis=0) for old, more in merged)
+        view = View(*fields)
+    return x, view.inside
+
+
+def _unresolved(x: Array, view: View) -> Array:
+    """Which intervals between neighbouring points may hide a component or a gap."""
+    (inside, label, height, h, power), width = view, np.log(x[1:] / x[:-1])
+    component = ~inside[1:] & ~inside[:-1] & (label[1:] != label[:-1]).any(axis=1)
+    edge = inside[1:] != inside[:-1]
+    lower, higher = np.sort([height[:-2], height[2:]], axis=0)
+    dip = np.pad(inside[1:-1] & (height[1:-1] < np.minimum(lower, 0.97 * higher)), 1)
+    # Between two points of one smooth stretch, the slopes at both are near that of the chord.
+    chord, slopes = np.log(h[1:] / h[:-1]) / width[:, None], np.array([power[:-1], power[1:]])
+    bent = abs(slopes - chord).max(axis=(0, 2)) > 0.15 * abs(slopes).max(axis=(0, 2))
+    gap = dip[1:] | dip[:-1] | (bent & inside[1:] & inside[:-1])
+    return component | (gap & (width > 1e-6)) | (edge & (width > 1e-4))
 
 
 def _fold(system: System, point: Array) -> tuple[Array, Array]:

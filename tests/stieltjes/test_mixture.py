@@ -200,3 +200,10 @@ def test_threads_may_share_a_law():
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(heat, [shared] * 8, range(8)))
     assert found == pytest.approx([heat(alone, t) for t in range(8)], rel=1e-11)
+
+
+@pytest.mark.parametrize("count", [40, 50])
+def test_the_scan_finds_every_narrow_gap_that_one_class_is_known_to_have(count):
+    values = np.geomspace(1e-4, 1e4, count)
+    found = Mixture([values, values], [count, count]).support()
+    np.testing.assert_allclose(found, SampleCovariance(values, 0.5).support(), rtol=1e-11)

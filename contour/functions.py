@@ -48,7 +48,8 @@ class Function:
                 continue
             if ar is not FLOAT64 and not self._precise:
                 self._check_precision(caller, z[ar.finite(values).reshape(-1, len(z)).all(axis=0)], ar)
-            self._callers[kind] = caller
+            if ar is FLOAT64 or self._precise:  # With no finite value yet, the check is still to come.
+                self._callers[kind] = caller
             return values
         if ar is not FLOAT64:
             with FLOAT64.active():

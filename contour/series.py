@@ -191,10 +191,7 @@ class Laurent:
             return choice
         bottom = min(distance / 10**14 or Fraction(1, 10**30), top / 1000)
         try:
-            with (ar := with_digits(goal.ar.digits + SPARE_DIGITS)).active():
-                # The first nodes test the precision of f, and on a tiny circle it may overflow.
-                self.f(Circle(self.center, min(top, distance + 1) / 3).nodes(8, ar)[0], ar)
-            choice = self._search(bottom, top, ar, False)
+            choice = self._search(bottom, top, with_digits(goal.ar.digits + SPARE_DIGITS), False)
         except LimitedPrecision:
             choice = self._search(min((distance + 1) / 10**6, top / 1000), top, FLOAT64, True)
         if not choice:

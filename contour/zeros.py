@@ -9,7 +9,7 @@ import numpy as np
 
 from contour import arguments
 from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Arithmetic, Array
+from contour.arithmetic import FLOAT64
 from contour.functions import Function
 from contour.hankel import Hankel
 from contour.isolation import Root, Search, converted, finer, require_analytic
@@ -130,13 +130,6 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[
     if not _closed(path):
         raise ValueError(f"path must be closed, and {path} is not")
     attempts: list[tuple[list[Root], Census]] = []
-    vetted: set[Arithmetic] = {FLOAT64}
-
-    def sample(z: Array, ar: Arithmetic) -> Array:
-        if ar not in vetted:  # The first nodes test the precision of f, and inside the path it may overflow.
-            f(path.nodes(8 * len(path.pieces(ar)), ar)[0], ar)
-            vetted.add(ar)
-        return f(z, ar)
 
     def wanted() -> list[Root]:
         return [root for root in attempts[-1][0] if root.order * sign > 0]
@@ -145,11 +138,11 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[
         ar = goal.ar
         if settings.digits and not attempts:
             try:  # Float64 finds most roots, and most reasons to refuse, far sooner.
-                attempts.append(_complete(sample, path, Goal(FLOAT64, np.float64(1e-12), 0), []))
+                attempts.append(_complete(f, path, Goal(FLOAT64, np.float64(1e-12), 0), []))
             except Breakdown as breakdown:
                 if breakdown.final:
                     raise
-        attempts.append(find_roots(sample, path, goal, attempts[-1][0] if attempts else ()))
+        attempts.append(find_roots(f, path, goal, attempts[-1][0] if attempts else ()))
         value, error = (ar.number([root[field] for root in wanted()]) for field in (0, 2))
         # No relative tolerance can be met at 0, so there it is relative to the path.
         extent = ar.abs(path.pieces(ar)[0].trace(ar.number([0, 0.5]))[0]).max()

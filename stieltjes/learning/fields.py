@@ -41,6 +41,13 @@ def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
     )
 
 
+def sides(labels: Array, threshold: Scalar) -> Array:
+    """On which side of the threshold each class belongs: ±1. One beyond all the labels leaves their signs."""
+    if labels.min() < threshold < labels.max():
+        return np.where(labels < threshold, -1, 1)
+    return np.where((labels < 0) | (labels == threshold) & (labels < labels.max()), -1, 1)
+
+
 def classification(
     moments: Fields, labels: Array, shares: Array, threshold: Scalar, ar: Arithmetic
 ) -> Fields:
@@ -53,7 +60,7 @@ def classification(
     unbounded = ~ar.finite(variance.value).all(axis=1)
     if diverges := unbounded.any():
         variance = variance._replace(value=np.where(unbounded[:, None], ar.number(0), variance.value))
-    side, bias = np.where(labels < 0, -1, 1)[:, None], mean.value - labels[:, None]
+    side, bias = sides(labels, threshold)[:, None], mean.value - labels[:, None]
     tail = gaussian_tail(Field((mean.value - threshold) * side, mean.error), variance, ar)
     loss = _average(bias * bias + variance.value, shares)
     doubt = _average((2 * ar.abs(bias) + mean.error) * mean.error + variance.error, shares)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from contour.arithmetic import Array
+from stieltjes.learning.fields import sides
 
 
 def score_classes(
@@ -17,7 +18,7 @@ def score_classes(
     """
     from scipy.special import ndtr
 
-    side, shares = np.where(labels < 0, -1, 1), np.bincount(classes) / len(classes)
+    side, shares = sides(labels, threshold), np.bincount(classes) / len(classes)
     margin = side * (test_mean - threshold)
     with np.errstate(divide="ignore", invalid="ignore"):
         wrong = ndtr(np.where(margin == 0, 0, -margin / np.sqrt(test_variance)))

@@ -123,3 +123,11 @@ def test_an_imaginary_part_is_never_dropped():
 def test_a_mistake_in_f_is_raised_as_it_is():
     with pytest.raises(KeyError):
         integrate(lambda z: {}["missing"], Circle(0, 1), digits=30)
+
+
+def test_precision_is_checked_even_if_the_first_nodes_overflow():
+    f = Function(lambda z: cmath.sin(1 / z))
+    with (ar := with_digits(40)).active():
+        assert not ar.finite(f(ar.number([1e-4j, 2e-4j]), ar)).any()
+        with pytest.raises(LimitedPrecision):
+            f(ar.number([1 + 1j, 2 + 1j, 3j]), ar)

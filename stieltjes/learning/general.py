@@ -227,9 +227,7 @@ class GeneralProblem(Problem):
         aim = Goal(ar, goal.rtol / 16, goal.atol + goal.rtol / 16 * min(self.scale, 1))
         limits = np.array(limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim))
         parts = np.split(limits, np.cumsum([x[0].size for x in terms.values()])[:-1], axis=1)
-        return _summed(
-            {name: part.reshape(terms[name].shape) for name, part in zip(terms, parts, strict=True)}
-        )
+        return _summed({name: x.reshape(terms[name].shape) for name, x in zip(terms, parts, strict=True)})
 
 
 def _summed(terms: dict[str, Array]) -> Fields:

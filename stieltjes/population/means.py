@@ -31,9 +31,8 @@ def respond(system: System, at: Solution, means: Array, starts: Array, labels: A
     if means is None:
         return Response(system.apply(at, starts), np.zeros((len(at.z), k, starts.shape[1]), int), at.worst)
     # Long means that are nearly parallel would cancel in A. So the work is done on their principal axes.
-    axes = ar.number(
-        np.linalg.svd(FLOAT64.number(means / (ar.abs(means).max() + ar.tiny)), len(means) < k)[2].T
-    )
+    rough = FLOAT64.number(means / (ar.abs(means).max() + ar.tiny))
+    axes = ar.number(np.linalg.svd(rough, full_matrices=len(means) < k)[2].T)
     given = np.hstack([ar.mid(means @ axes), starts])
     applied = system.apply(at, given)
     images, direct = np.split(applied, [k], axis=2)
@@ -56,26 +55,23 @@ def respond(system: System, at: Solution, means: Array, starts: Array, labels: A
 def spectral_top(system: System, means: Array) -> Scalar:
     """An upper bound on the spectrum with its spikes."""
     scaled = means * np.sqrt(system.shares)
-    return system.ar.mid(
-        (np.sqrt(system.bounds[1]) + np.sqrt(system.ar.eigh(scaled.T @ scaled)[0][-1])) ** 2 * 1.001
-    )
+    longest = np.sqrt(system.ar.eigh(scaled.T @ scaled)[0][-1])
+    return system.ar.mid((np.sqrt(system.bounds[1]) + longest) ** 2 * 1.001)
 
 
 def finest_scale(system: System, means: Array, floor: float) -> Scalar:
     """The least |z| at which Q̄ or the effect of some means (rows, or None) changes character.
 
     Where covariances vanish, a mean makes a spike of its own squared length, however small that is. After a
-    change of basis, a part below `floor` times the whole is taken to be rounding.
+    change of basis, a square below `floor` times the largest is taken to be rounding.
     """
     if means is None:
         return system.lowest
     scaled = FLOAT64.number(system.rotate(means.T) * np.sqrt(system.shares))
     whole, inert = (np.linalg.svd(x, compute_uv=False) for x in (scaled, scaled[system.inert]))
     least = whole[0] * floor**0.5
-    lengths = [
-        *whole[whole > least],
-        *inert[inert > (inert.max(initial=0) * floor if system.basis is None else least)],
-    ]
+    least_inert = inert.max(initial=0) * floor if system.basis is None else least
+    lengths = [*whole[whole > least], *inert[inert > least_inert]]
     return min([system.lowest, *(system.ar.number(float(x)) ** 2 for x in lengths)])
 
 

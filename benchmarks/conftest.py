@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 from threadpoolctl import threadpool_limits
 
-from contour.rules import rule
+from contour.quadrature.rules import rule
 
 ROWS = []
 HEADER = ("Job", "Peer", "Ours", "Theirs", "Ratio", "Our error", "Their error", "Evaluations", "Peak memory")

@@ -6,7 +6,7 @@ from scipy.fft import dstn
 from scipy.sparse.linalg import expm_multiply
 
 from stieltjes import functional
-from stieltjes.empirical import Empirical
+from stieltjes.laws.empirical import Empirical
 
 
 def test_heat_on_a_grid(race):

@@ -1,13 +1,13 @@
 """Contour integrals to the digits asked for, or a clear error."""
 
-from contour.hankel import Hankel
-from contour.integrals import integrate
-from contour.laplace import invert_laplace
-from contour.paths import Circle, Ellipse, MappedEllipse, Path, Polygon, Union
-from contour.result import AccuracyError, Result
-from contour.series import residue, taylor
-from contour.studies import Study, Trial, study
-from contour.zeros import Pole, Zero, poles, zeros
+from contour.calculus.laplace import invert_laplace
+from contour.calculus.series import residue, taylor
+from contour.calculus.zeros import Pole, Zero, poles, zeros
+from contour.numerics.result import AccuracyError, Result
+from contour.quadrature.hankel import Hankel
+from contour.quadrature.integrals import integrate
+from contour.quadrature.paths import Circle, Ellipse, MappedEllipse, Path, Polygon, Union
+from contour.studies.trials import Study, Trial, study
 
 __all__ = [
     "AccuracyError",

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, MaxNLocator
 
-from contour.studies import Study, Trial
+from contour.studies.trials import Study, Trial
 
 _MARKERS = "osD^v<>"  # The series can be told apart without colour.
 _ESTIMATED: dict[str, Any] = {"linestyle": ":", "linewidth": 1.1}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from contour.result import KeepsDigits
+from contour.numerics.result import KeepsDigits
 
 
 class Table(NamedTuple):

@@ -13,7 +13,7 @@ import sys
 import numpy as np
 
 from contour import Ellipse, MappedEllipse
-from contour.studies import study
+from contour.studies.trials import study
 
 C, SNR, SIGMA2 = 0.5625, 4, 0.125  # Binary fractions with an exact root, so every precision has one problem.
 LO, HI, SPIKE = (1 - C**0.5) ** 2, (1 + C**0.5) ** 2, 1 + C + SNR + C / SNR

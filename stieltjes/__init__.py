@@ -1,13 +1,13 @@
 """Deterministic equivalents of random-matrix resolvents, and their spectral functionals."""
 
-from stieltjes.checks import CrossCheck, cross_check
-from stieltjes.empirical import Empirical
-from stieltjes.functionals import functional
-from stieltjes.law import DeterministicEquivalent
-from stieltjes.marchenko_pastur import MarchenkoPastur
-from stieltjes.mixture import Mixture, SampleCovariance
-from stieltjes.second_order import Fluctuations, fluctuations, two_point
-from stieltjes.transform import Transform
+from stieltjes.functionals.checks import CrossCheck, cross_check
+from stieltjes.functionals.first_order import functional
+from stieltjes.functionals.second_order import Fluctuations, fluctuations, two_point
+from stieltjes.laws.empirical import Empirical
+from stieltjes.laws.marchenko_pastur import MarchenkoPastur
+from stieltjes.laws.mixture import Mixture, SampleCovariance
+from stieltjes.laws.protocol import DeterministicEquivalent
+from stieltjes.laws.transform import Transform
 
 __all__ = [
     "CrossCheck",

@@ -13,18 +13,19 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from contour import AccuracyError, Path, arguments
-from contour.arguments import Real
-from contour.arithmetic import FLOAT64
-from contour.cauchy import Tolerance
-from contour.precision import Breakdown, Settings
+from contour import AccuracyError, Path
+from contour.numerics import arguments
+from contour.numerics.arguments import Real
+from contour.numerics.arithmetic import FLOAT64
+from contour.numerics.precision import Breakdown, Settings
+from contour.quadrature.cauchy import Tolerance
 from stieltjes import DeterministicEquivalent, functional
-from stieltjes.functionals import integrand_of
+from stieltjes.functionals.first_order import integrand_of
 from stieltjes.learning import Curve, Optimizer, Stop, predict
 from stieltjes.learning.prediction import FLOW
 from stieltjes.learning.problem import Problem
+from stieltjes.measures.routes import fitted
 from stieltjes.progress import progress
-from stieltjes.routes import fitted
 
 SIZE = (5.6, 3.6)
 """Inches, for a new figure."""

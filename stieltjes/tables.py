@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import mpmath
 
-from contour.arguments import show
-from contour.result import trusted
+from contour.numerics.arguments import show
+from contour.numerics.result import trusted
 
 FLOAT_DIGITS = 6
 """A table shows at most so many digits of a float64, unless it is told otherwise."""

@@ -20,7 +20,7 @@ import pytest
 from flint import acb, arb
 
 from contour import AccuracyError, Circle, Ellipse, Polygon, integrate
-from contour.integrals import RESOLUTION
+from contour.quadrature.integrals import RESOLUTION
 from stieltjes import MarchenkoPastur, functional
 
 CASES = int(os.environ.get("AWKWARD_CASES", "60"))

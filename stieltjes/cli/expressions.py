@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from contour.arguments import MAX_EXPONENT, exact
-from contour.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of, with_digits
-from contour.ufuncs import wrap
+from contour.numerics.arguments import MAX_EXPONENT, exact
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of, with_digits
+from contour.numerics.ufuncs import wrap
 
 MAX_LENGTH = 20_000
 """Characters, which leaves room for a constant with the most digits that can be asked for."""
@@ -87,7 +87,7 @@ _Step = _Operation | _Constant | Fraction | str
 
 
 class Expression:
-    """A function of z, from text. It takes the arrays that `contour.functions.Function` passes.
+    """A function of z, from text. It takes the arrays that `contour.numerics.functions.Function` passes.
 
     Args:
         name: What to call the text in an error message.

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from stieltjes.law import MAX_SAMPLE
+from stieltjes.laws.protocol import MAX_SAMPLE
 
 MAX_ENTRIES = MAX_SAMPLE**2
 """The most numbers in one array."""

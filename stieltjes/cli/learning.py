@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
-from contour.arguments import array, exact, show
+from contour.numerics.arguments import array, exact, show
 from stieltjes import learning
 from stieltjes.cli.files import load, source, vector
 from stieltjes.cli.options import (

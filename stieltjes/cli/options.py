@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from contour.arguments import exact, integer
-from contour.precision import MAX_DIGITS
+from contour.numerics.arguments import exact, integer
+from contour.numerics.precision import MAX_DIGITS
 
 MAX_POINTS = 1_000_000
 """The most numbers in one list."""

@@ -9,11 +9,11 @@ import numpy as np
 from typer import Argument, Exit, Option
 
 import stieltjes
-from contour import Circle, Ellipse, Path, studies
-from contour.arguments import exact
+from contour import Circle, Ellipse, Path
+from contour.numerics.arguments import exact
+from contour.studies import trials as studies
 from contour.tables import as_text
 from stieltjes import DeterministicEquivalent, MarchenkoPastur
-from stieltjes.checks import cross_check
 from stieltjes.cli.expressions import Expression
 from stieltjes.cli.files import load, vector
 from stieltjes.cli.options import (
@@ -31,7 +31,8 @@ from stieltjes.cli.options import (
     whole,
 )
 from stieltjes.cli.output import Outlet, Report, columns_of
-from stieltjes.law import MAX_SAMPLE
+from stieltjes.functionals.checks import cross_check
+from stieltjes.laws.protocol import MAX_SAMPLE
 from stieltjes.tables import Column, rounded
 
 Formula = Annotated[

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from contour.result import KeepsDigits
+from contour.numerics.result import KeepsDigits
 from contour.tables import as_html, as_text
 from stieltjes.tables import Column, cells, flat
 

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar
 
 
 class Field(NamedTuple):

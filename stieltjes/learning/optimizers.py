@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from contour.arguments import Parameters, Real, exact, instance, store
-from contour.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of
-from contour.functions import Function
-from contour.ufuncs import Nodes, wrap
+from contour.numerics.arguments import Parameters, Real, exact, instance, store
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, arithmetic_of
+from contour.numerics.functions import Function
+from contour.numerics.ufuncs import Nodes, wrap
 from stieltjes.learning.recurrence import one_step, two_step
 
 if TYPE_CHECKING:

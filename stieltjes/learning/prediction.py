@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from contour import arguments
-from contour.arguments import Real
-from contour.arithmetic import Array
-from contour.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
+from contour.numerics import arguments
+from contour.numerics.arguments import Real
+from contour.numerics.arithmetic import Array
+from contour.numerics.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.optimizers import GradientFlow, Optimizer
 from stieltjes.learning.problem import Problem, Training
-from stieltjes.routes import METHODS
+from stieltjes.measures.routes import METHODS
 
 FLOW = GradientFlow()
 _CHUNK = 1024

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contour.arguments import exact
-from contour.arithmetic import Arithmetic, Array
-from contour.precision import Goal
+from contour.numerics.arguments import exact
+from contour.numerics.arithmetic import Arithmetic, Array
+from contour.numerics.precision import Goal
 from stieltjes.learning.fields import Fields
 from stieltjes.learning.optimizers import Optimizer
-from stieltjes.routes import Limits
+from stieltjes.measures.routes import Limits
 
 
 class Training(NamedTuple):

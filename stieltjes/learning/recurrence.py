@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array
+from contour.numerics.arithmetic import Arithmetic, Array
 
 
 def one_step(s: Array, k: Array, ar: Arithmetic) -> tuple[Array, Array]:

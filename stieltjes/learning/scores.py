@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from contour.arithmetic import Array
+from contour.numerics.arithmetic import Array
 from stieltjes.learning.fields import sides
 
 

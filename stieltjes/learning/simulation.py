@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from contour import arguments
-from contour.arguments import Real
-from contour.arithmetic import FLOAT64, Array
+from contour.numerics import arguments
+from contour.numerics.arguments import Real
+from contour.numerics.arithmetic import FLOAT64, Array
+from stieltjes.functionals.stochastic import seed_of
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.optimizers import GradientDescent, GradientFlow, Optimizer
 from stieltjes.learning.prediction import FLOW, checked_times
 from stieltjes.learning.problem import Problem
 from stieltjes.learning.workers import Workers, mapped
 from stieltjes.progress import progress
-from stieltjes.stochastic import seed_of
 
 MAX_RUNS = 10**7
 _CHUNK = 2**21

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from contour import arguments
-from contour.arguments import Real
-from contour.arithmetic import Array, with_digits
-from contour.precision import Settings
-from contour.result import AccuracyError, KeepsDigits
+from contour.numerics import arguments
+from contour.numerics.arguments import Real
+from contour.numerics.arithmetic import Array, with_digits
+from contour.numerics.precision import Settings
+from contour.numerics.result import AccuracyError, KeepsDigits
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.optimizers import Optimizer
 from stieltjes.learning.prediction import FLOW, checked_times, predict

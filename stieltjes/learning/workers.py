@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from contour import arguments
+from contour.numerics import arguments
 
 Workers: TypeAlias = int | Callable[[Callable[[int], Any], Iterable[int]], Iterable[Any]] | None
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from contour import arguments
-from contour.arithmetic import FLOAT64, Arithmetic, Array
-from contour.precision import LimitedPrecision
-from stieltjes.eigen import decompose
-from stieltjes.matrices import covariance, resolution
+from contour.numerics import arguments
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array
+from contour.numerics.precision import LimitedPrecision
+from stieltjes.matrices.eigen import decompose
+from stieltjes.matrices.validation import covariance, resolution
 from stieltjes.population.dense import Dense
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.system import Recent, System, times

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from stieltjes.population.diagonal import Diagonal, spectral_bounds
 from stieltjes.population.system import Recent, Solution, System, mirror, times
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar
 from stieltjes.population.system import CHUNK, Recent, Solution, System, diagonal_of, mirror
 
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Array, Scalar
-from contour.precision import Breakdown
+from contour.numerics.arithmetic import FLOAT64, Array, Scalar
+from contour.numerics.precision import Breakdown
 from stieltjes.population.newton import newton
 from stieltjes.population.system import Solution, System, inverses
 from stieltjes.progress import progress

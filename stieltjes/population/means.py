@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Array, Scalar
-from contour.roots import bracketed_roots
+from contour.numerics.arithmetic import FLOAT64, Array, Scalar
+from contour.numerics.roots import bracketed_roots
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.system import Solution, System, inverses
 

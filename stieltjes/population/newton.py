@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array, Scalar
-from contour.precision import Breakdown, brief
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.precision import Breakdown, brief
 from stieltjes.population.system import Solution, System, inverses
 
 

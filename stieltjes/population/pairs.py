@@ -6,8 +6,8 @@ conjugates. The kernels are regular at z₁ = z₂, so one set of nodes serves b
 
 import numpy as np
 
-from contour.arithmetic import Array
-from contour.precision import Breakdown
+from contour.numerics.arithmetic import Array
+from contour.numerics.precision import Breakdown
 from stieltjes.population.system import Solution, System, inverses, mirror
 
 MAX_ENTRIES = 80_000_000

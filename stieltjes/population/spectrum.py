@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Arithmetic, Array, Scalar
-from contour.band import Band, Position, band
-from contour.extrapolation import limit_at_zero
-from contour.precision import Goal
-from stieltjes.eigen import norm
-from stieltjes.forms import Bilinear, Form
-from stieltjes.measure import Atoms, Measure
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.numerics.extrapolation import limit_at_zero
+from contour.numerics.precision import Goal
+from contour.quadrature.band import Band, Position, band
+from stieltjes.matrices.eigen import norm
+from stieltjes.matrices.forms import Bilinear, Form
+from stieltjes.measures.measure import Atoms, Measure
 from stieltjes.population import means as woodbury
 from stieltjes.population.classes import Classes
 from stieltjes.population.dense import Dense

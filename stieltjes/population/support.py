@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contour.arithmetic import FLOAT64, Arithmetic, Array
-from contour.precision import Breakdown, brief
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array
+from contour.numerics.precision import Breakdown, brief
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.system import CHUNK, System

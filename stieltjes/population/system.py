@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from contour.arithmetic import Arithmetic, Array, Scalar, arithmetic_of
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar, arithmetic_of
 
 T = TypeVar("T")
 

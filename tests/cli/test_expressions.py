@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from contour.arithmetic import with_digits
-from contour.functions import Function
+from contour.numerics.arithmetic import with_digits
+from contour.numerics.functions import Function
 from stieltjes import MarchenkoPastur, functional
 from stieltjes.cli.expressions import FUNCTIONS, MAX_LENGTH, Expression
 

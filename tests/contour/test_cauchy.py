@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from contour.arithmetic import FLOAT64, with_digits
-from contour.band import band
-from contour.cauchy import Target, Tolerance, check, fit
+from contour.numerics.arithmetic import FLOAT64, with_digits
+from contour.quadrature.band import band
+from contour.quadrature.cauchy import Target, Tolerance, check, fit
 
 
 def decays(last):

@@ -9,9 +9,9 @@ import pytest
 import scipy.special
 
 from contour import AccuracyError, Circle, integrate
-from contour.arithmetic import FLOAT64, with_digits
-from contour.functions import Function
-from contour.precision import Breakdown, LimitedPrecision
+from contour.numerics.arithmetic import FLOAT64, with_digits
+from contour.numerics.functions import Function
+from contour.numerics.precision import Breakdown, LimitedPrecision
 
 NODES = [0.25, 0.75, 1.5, 2.25]
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from contour import AccuracyError, Circle, Ellipse, MappedEllipse, Polygon, integrate
-from contour.adaptive import adapt
-from contour.arithmetic import FLOAT64, with_digits
-from contour.panels import Arc, Samples
-from contour.precision import Goal
-from contour.rules import rule
+from contour.numerics.arithmetic import FLOAT64, with_digits
+from contour.numerics.precision import Goal
+from contour.quadrature.adaptive import adapt
+from contour.quadrature.panels import Arc, Samples
+from contour.quadrature.rules import rule
 
 SQUARE = Polygon([1 - 1j, 1 + 1j, -1 + 1j, -1 - 1j])
 PATHS = [

@@ -12,9 +12,10 @@ import mpmath
 import numpy as np
 import pytest
 
-from contour import AccuracyError, Circle, Result, arguments, integrate
-from contour.arithmetic import FLOAT64, with_digits
-from contour.roots import bracketed_roots
+from contour import AccuracyError, Circle, Result, integrate
+from contour.numerics import arguments
+from contour.numerics.arithmetic import FLOAT64, with_digits
+from contour.numerics.roots import bracketed_roots
 
 arithmetics = pytest.mark.parametrize("ar", [FLOAT64, with_digits(50)], ids=["float64", "50 digits"])
 

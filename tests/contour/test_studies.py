@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contour import Circle, Ellipse, MappedEllipse, Polygon
-from contour.rates import predicted_rate
-from contour.studies import study
+from contour.studies.rates import predicted_rate
+from contour.studies.trials import study
 from stieltjes import Empirical, MarchenkoPastur
 
 UNIT = Circle(0, 1)

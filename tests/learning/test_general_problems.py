@@ -6,7 +6,7 @@ import pytest
 import scipy.linalg
 
 from contour import AccuracyError
-from contour.arithmetic import FLOAT64
+from contour.numerics.arithmetic import FLOAT64
 from stieltjes.learning import (
     GaussianMixture,
     GradientDescent,
@@ -18,7 +18,7 @@ from stieltjes.learning import (
     predict,
     simulate,
 )
-from stieltjes.learning.activations import ACTIVATIONS, geometry
+from stieltjes.learning.problems.activations import ACTIVATIONS, geometry
 
 OPTIMIZERS = {
     "flow": GradientFlow(0.05),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.special import ndtr
 
-from contour.arithmetic import Multiprecision
+from contour.numerics.arithmetic import Multiprecision
 from stieltjes.learning import GradientFlow, Isotropic, predict, simulate
 
 # Read from the vector graphics of Z. Liao and R. Couillet, "The Dynamics of Learning: A Random Matrix

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contour import AccuracyError
-from contour.arithmetic import FLOAT64, with_digits
+from contour.numerics.arithmetic import FLOAT64, with_digits
 from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict, simulate
 from stieltjes.learning.optimizers import GradientDescent
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from contour import AccuracyError, Circle
 from stieltjes import Empirical, MarchenkoPastur, Mixture, SampleCovariance
-from stieltjes.checks import cross_check
+from stieltjes.functionals.checks import cross_check
 
 
 def heat(z):

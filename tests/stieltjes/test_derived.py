@@ -9,7 +9,7 @@ from scipy.special import i0
 
 from contour import AccuracyError
 from stieltjes import functional
-from stieltjes.law import DeterministicEquivalent
+from stieltjes.laws.protocol import DeterministicEquivalent
 
 
 class Own(DeterministicEquivalent):

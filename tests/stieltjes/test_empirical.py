@@ -14,7 +14,7 @@ from scipy.linalg import hadamard, hilbert
 
 from contour import AccuracyError
 from stieltjes import MarchenkoPastur, functional, two_point
-from stieltjes.empirical import Empirical
+from stieltjes.laws.empirical import Empirical
 
 RNG = np.random.default_rng(0)
 X, B, (a, b) = RNG.standard_normal((8, 4)), RNG.standard_normal((8, 8)), RNG.standard_normal((2, 8))

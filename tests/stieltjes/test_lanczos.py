@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from contour import AccuracyError
 from stieltjes import MarchenkoPastur, functional
-from stieltjes.empirical import Empirical
+from stieltjes.laws.empirical import Empirical
 
 N = 50
 P = N * N
@@ -136,7 +136,7 @@ def test_random_spectra_are_right_at_any_tolerance(seed, decades, rtol, implicit
 
 
 def test_what_cannot_be_had_is_an_error(monkeypatch):
-    monkeypatch.setattr("stieltjes.lanczos.STEPS", (32, 64))
+    monkeypatch.setattr("stieltjes.laws.lanczos.STEPS", (32, 64))
     law = Empirical(GRID)
     with pytest.raises(AccuracyError, match="Lanczos has not converged") as caught:
         functional(lambda z: 1.0 * (z > 3), law, a)

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy.integrate import quad
 
 from contour import AccuracyError
-from contour.arithmetic import with_digits
-from stieltjes import MarchenkoPastur, distribution
+from contour.numerics.arithmetic import with_digits
+from stieltjes import MarchenkoPastur
+from stieltjes.measures import distribution
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 ratios = st.one_of(st.floats(-4, 4).map(lambda x: 10**x), st.just(1.0), st.floats(1 - 1e-6, 1 + 1e-6))

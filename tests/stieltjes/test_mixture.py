@@ -6,7 +6,7 @@ import pytest
 import scipy.linalg
 
 from contour import AccuracyError
-from contour.arithmetic import FLOAT64
+from contour.numerics.arithmetic import FLOAT64
 from stieltjes import MarchenkoPastur, Mixture, SampleCovariance, functional, two_point
 from stieltjes.population.diagonal import Diagonal
 

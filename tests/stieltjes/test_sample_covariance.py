@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contour import AccuracyError
-from contour.arithmetic import FLOAT64
+from contour.numerics.arithmetic import FLOAT64
 from stieltjes import MarchenkoPastur, SampleCovariance, functional
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)

@@ -17,10 +17,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contour import AccuracyError
-from contour.studies import study
+from contour.studies.trials import study
 from stieltjes import MarchenkoPastur, functional
-from stieltjes.checks import cross_check
-from stieltjes.transform import Transform
+from stieltjes.functionals.checks import cross_check
+from stieltjes.laws.transform import Transform
 
 QUARTER = {"cuts": [(0.25, 2.25)], "within": (0, 10)}
 

@@ -1,0 +1,1 @@
+"""Residues, series, zeros, poles and inverse Laplace transforms."""

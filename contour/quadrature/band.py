@@ -1,0 +1,82 @@
+"""The conformal map behind both the mapped ellipse and the collapsed contour."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+
+
+class Position(NamedTuple):
+    """Points of a band. Their distances from the edges are free of the cancellation in x − lo and hi − x."""
+
+    x: Array
+    above: Array
+    below: Array
+
+
+class Band(NamedTuple):
+    """An interval, with the distances `left` and `right` from its ends to the nearest singularities.
+
+    In u = log(x − lo + left) − log(hi + right − x) those singularities are at infinity, and the disc
+    between them is the strip |Im u| < π/2. The parameter is s, with u linear in cos(πs). Real s runs along
+    the interval and makes square-root edges smooth; s + iη/π runs round it. The number of nodes grows only
+    with the logarithm of width/left and of width/right.
+    """
+
+    lo: Scalar
+    width: Scalar
+    left: Scalar
+    right: Scalar
+
+    @property
+    def hi(self) -> Scalar:
+        return self.lo + self.width
+
+    @property
+    def length(self) -> Scalar:
+        """The length of the interval in u."""
+        return np.log1p(self.width / self.left) + np.log1p(self.width / self.right)
+
+    def at(self, s: Array, ar: Arithmetic) -> tuple[Position, Array]:
+        """The points with parameters s, and dx/ds."""
+        lo, width, left, right = self
+        (sine, cosine), length = ar.sin_cos_pi(s / 2), self.length
+        # Each point is measured from its nearer end. From the other, rounding would grow with the length.
+        middle = np.log1p(width / (2 * left)) + np.log1p(width / (width + 2 * right))
+        u = sine * sine * length
+        low, distance = np.asarray(ar.real(u) < middle, dtype=bool), np.empty_like(u)
+        distance[low] = self._distance(u[low], left, right)
+        distance[~low] = self._distance(cosine[~low] ** 2 * length, right, left)
+        rest = width - distance
+        above, below = np.where(low, distance, rest), np.where(low, rest, distance)
+        speed = (above + left) * ((below + right) * (ar.pi * length / (left + width + right))) * sine * cosine
+        return Position(above + lo, above, below), speed
+
+    def _distance(self, u: Array, near: Scalar, far: Scalar) -> Array:
+        grown, reach = np.expm1(u), 1 / (far + self.width)
+        return grown / (grown * reach + (1 / near + reach))
+
+    def parameter(self, x: Array, ar: Arithmetic) -> Array:
+        """The parameters of real points of the band."""
+        above = x - self.lo
+        u = np.log1p(above / self.left) + np.log1p(above / (self.hi - x + self.right))
+        return ar.arcsin(np.sqrt(np.clip(ar.mid(u / self.length), ar.number(0), ar.number(1)))) * (2 / ar.pi)
+
+    def rate(self, height: float) -> float:
+        """η for the ellipse that touches |Im u| = height: Fourier coefficients in πs fall like exp(−ηk)."""
+        return math.asinh(2 * height / float(self.length))
+
+    def within(self, left: Scalar, right: Scalar) -> "Band":
+        """The same interval with further singularities."""
+        return self._replace(left=min(self.left, left), right=min(self.right, right))
+
+
+FAR = 2**40
+"""A clearance of so many widths stands for no singularity at all."""
+
+
+def band(lo: Scalar, width: Scalar, left: Scalar = None, right: Scalar = None) -> Band:
+    """A band whose clearances may be omitted. One of 0 counts as omitted: no map can remove it."""
+    return Band(lo, width, *(gap if gap is not None and gap > 0 else width * FAR for gap in (left, right)))

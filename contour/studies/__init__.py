@@ -1,0 +1,1 @@
+"""Errors at fixed nodes, digits and paths."""

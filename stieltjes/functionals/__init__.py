@@ -1,0 +1,1 @@
+"""The calls that integrate against a law."""

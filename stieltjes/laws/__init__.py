@@ -1,0 +1,1 @@
+"""The deterministic equivalents, each of which hands the routes a measure."""

@@ -1,0 +1,84 @@
+"""The Marčenko–Pastur law, in closed form."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from contour.numerics.arguments import Parameters, Real, exact, store
+from contour.numerics.arithmetic import Arithmetic, Array
+from contour.numerics.precision import require_resolved
+from contour.quadrature.band import Band, Position, band
+from stieltjes.laws.protocol import DeterministicEquivalent, sample_shape, wishart_factor
+from stieltjes.matrices.forms import Form
+from stieltjes.measures.measure import Atoms, Measure, Scaled
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class MarchenkoPastur(Parameters, DeterministicEquivalent):
+    """The spectrum of XXᵀ/n, for p × n data with independent entries of variance `scale`, and c = p/n.
+
+    >>> MarchenkoPastur(0.25).support()
+    [(0.25, 2.25)]
+    >>> MarchenkoPastur(2).atoms()
+    [(0.0, 0.5)]
+    """
+
+    c: Fraction
+    scale: Fraction
+
+    def __init__(self, c: Real, scale: Real = 1) -> None:
+        store(self, c=exact("c", c, above=0), scale=exact("scale", scale, above=0))
+
+    def measure(self, ar: Arithmetic, form: Form = None) -> Measure:
+        measure = MarchenkoPasturMeasure(self.c, self.scale, ar)
+        return measure if form is None else Scaled(measure, *form.of_identity(ar))  # Q̄ = m·I
+
+    def sample(self, p: int | None = None, rng: Any = None) -> Any:
+        p, n = sample_shape(p, self.c)
+        factor = wishart_factor(p, n, np.random.default_rng(rng))
+        return factor @ factor.T * (float(self.scale) / n)
+
+
+class MarchenkoPasturMeasure(Measure):
+    def __init__(self, c: Fraction, scale: Fraction, ar: Arithmetic) -> None:
+        self.ar, self.singular = ar, c > 1
+        self.c, self.defect, self.scale = ar.number(c), ar.number(1 - c), ar.number(scale)
+        root = np.sqrt(self.c)
+        lo = ar.mid((self.defect / (1 + root)) ** 2 * self.scale)  # (1 − √c)² would cancel near c = 1.
+        self.bulk = band(lo, ar.mid(4 * root * self.scale), lo)  # The density has a pole at 0.
+        require_resolved(self.bulk.width, lo, ar)
+        self.bounds = (0 * lo if self.singular else lo, self.bulk.hi)
+        self.mass = self.variation = ar.number([1])
+
+    def transform(self, z: Array) -> tuple[Array, Array]:
+        ar, lo, hi = self.ar, self.bulk.lo, self.bulk.hi
+        above, below = ar.mid(z - lo), ar.mid(z - hi)
+        # Two roots, so that their cuts cancel to the left of the support.
+        root, linear = np.sqrt(above) * np.sqrt(below), self.defect * self.scale - z
+        minus, plus = linear - root, linear + root
+        stable = np.asarray(ar.abs(minus) >= ar.abs(plus), dtype=bool)
+        m = np.where(stable, 2 / minus, plus / (z * (2 * self.c * self.scale)))
+        # Rounded edges move the root: in proportion far from them, and by a square root next to them.
+        low, high = self.edge_error(lo), self.edge_error(hi)
+        shift = low * ar.abs(below) + high * ar.abs(above)
+        moved = (
+            shift / (ar.abs(root) + np.sqrt(shift) + ar.tiny)
+            + (ar.abs(z) + abs(self.defect * self.scale)) * ar.eps
+        )
+        error = ar.abs(m) * (moved / np.maximum(ar.abs(minus), ar.abs(plus)) + 4 * ar.eps)
+        return m[None], error[None]
+
+    def bands(self) -> list[Band]:
+        return [self.bulk]
+
+    def atoms(self) -> Atoms:
+        if not self.singular:
+            return super().atoms()
+        zero = self.ar.number([0])
+        return Atoms(zero, np.array([[-self.defect / self.c]]), zero)
+
+    def density(self, at: Position) -> tuple[Array, Array]:
+        root = np.sqrt(at.above / self.scale * (at.below / self.scale))
+        return (root / (at.x * (2 * self.ar.pi * self.c)))[None], 0

@@ -1,0 +1,1 @@
+"""The learning problems, each with its predicted fields and its random draws."""

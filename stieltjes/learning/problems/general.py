@@ -1,0 +1,234 @@
+"""Problems whose curves are single and double contour integrals of the filters against kernels.
+
+The kernels depend on the path but not on the optimiser or the time. They are built once, and serve for as
+long as the filters are resolved by the same nodes.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from contour.numerics.arguments import exact
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
+from contour.numerics.extrapolation import limit_at_zero
+from contour.numerics.precision import Breakdown, Goal
+from contour.quadrature.cauchy import Fit, Target, Tolerance, check, fit
+from contour.quadrature.paths import Path
+from stieltjes.learning.fields import Field, Fields
+from stieltjes.learning.problem import Problem, Training
+from stieltjes.measures.kernels import Sampled, double, sampled, single
+from stieltjes.population.classes import Classes
+from stieltjes.population.fixed_point import solve
+from stieltjes.population.means import finest_scale
+from stieltjes.population.newton import power_law
+from stieltjes.population.pairs import check_nodes
+from stieltjes.population.spectrum import Spectrum
+from stieltjes.population.system import Recent, Solution, System
+
+
+class Term(NamedTuple):
+    """⟨f·kernel⟩ or ⟨⟨f₁·kernel·g₂⟩⟩. A last axis of the kernel, if it has one more, gives several values.
+
+    The filters are named "decay", "gain" and "residual", which is 1 − z·gain.
+    """
+
+    kernel: Array
+    f: str
+    g: str | None = None
+
+
+class Kernels(NamedTuple):
+    moments: Mapping[str, Sequence[Term]]
+    """Each moment is the sum of its terms."""
+    error: Array
+    """The relative error at each node."""
+
+
+class _Built(NamedTuple):
+    """Kernels on so many upper nodes of a path, solved to so many digits."""
+
+    ar: Arithmetic
+    path: Path
+    nodes: int
+    digits: float
+    kernels: Kernels
+
+
+class _Filters(NamedTuple):
+    """Some of an optimiser's filters at some times, and the rules that resolve them on a target."""
+
+    names: Sequence[str]
+    training: Training
+    target: Target
+    ar: Arithmetic
+
+    def values(self, z: Array) -> list[Array]:
+        decay, gain = self.training.filters(z, self.ar)
+        return [decay if name == "decay" else gain if name == "gain" else 1 - z * gain for name in self.names]
+
+    def tolerance(self, digits: float) -> Tolerance:
+        """The decay and the residual are held to their value 1 at t = 0, however far they have fallen."""
+        floor = self.ar.number(10) ** self.ar.number(-digits) + 8 * self.ar.eps
+        floors = [floor * (name != "gain") for name in self.names]
+        return Tolerance(digits, np.repeat(floors, len(self.training.t)))
+
+    def fit(self, digits: float) -> Fit:
+        try:
+            return fit(self.values, self.target, self.tolerance(digits), self.ar, tame=True)
+        except Breakdown:
+            raise Breakdown(
+                "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum"
+                " or its rate, or loosen rtol.",
+                final=True,
+            ) from None
+
+    def on(self, path: Path, nodes: int, digits: float) -> Fit | None:
+        """The rule with given nodes, if they are enough."""
+        rule, excess = check(self.values, self.target, self.tolerance(digits), self.ar, path, nodes)
+        return rule if excess <= 0 else None
+
+
+class GeneralProblem(Problem):
+    """A problem on `classes`, of which a subclass gives the kernels and the fields that follow from them."""
+
+    classes: Classes
+    means: Array = None
+    """The class means, of shape (k, p), if they create spikes."""
+    filters: Sequence[str]
+    """The names of the filters that the kernels use."""
+    scale: float
+    """The natural size of a squared score."""
+
+    @abstractmethod
+    def kernels(self, system: System, at: Solution) -> Kernels: ...
+
+    @abstractmethod
+    def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
+        """The fields of a curve from the integrals, some of which may be infinite at t = inf."""
+
+    def reach(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
+        """The interval that paths go round."""
+        return Spectrum(self.classes, ar).reach(self.means)
+
+    @cached_property
+    def top(self) -> float:
+        with FLOAT64.active():
+            return float(Spectrum(self.classes, FLOAT64).top(self.means))
+
+    @cached_property
+    def _built(self) -> Recent:
+        return Recent(4)
+
+    @cached_property
+    def _limits(self) -> Recent:
+        return Recent(4)
+
+    def fields(self, training: Training, goal: Goal) -> Fields:
+        if training.method == "residues":
+            raise ValueError(f'method="residues" cannot take the double integrals of {type(self).__name__}')
+        ar, system = goal.ar, self.classes.system(goal.ar)
+        if training.horizon == np.inf:
+            ridge = exact("ridge", training.optimizer.ridge)
+            key = (ar, ridge, round(goal.digits, 1), float(goal.atol))
+            moments = self._limits.fetch(key, lambda: self._limit(system, ar.number(ridge), goal))
+            return self.assemble(moments, training, ar)
+        # Start with few nodes, which is enough unless a moment is small beside its terms.
+        digits = min(goal.digits + 1, ar.digits)
+        while True:
+            rule, kernels = self._prepared(system, training, digits)
+            fields = self.assemble(
+                _summed(self._integrals(kernels, sampled([rule], ar)[1], ar)), training, ar
+            )
+            excess = max(
+                ar.log10(error / np.maximum(goal.allowed(value), goal.rtol * scale + ar.tiny)).max()
+                for value, error, scale in fields.values()
+            )
+            if excess <= 0 or digits >= ar.digits:
+                return fields
+            digits = min(digits + excess + 1, ar.digits)
+
+    def _prepared(self, system: System, training: Training, digits: float) -> tuple[Fit, Kernels]:
+        """A rule that resolves the filters at all times up to the horizon, and its kernels."""
+        ar = system.ar
+        filters = _Filters(self.filters, training, self._target(training, ar), ar)
+        for built in self._built.newest_first():
+            if (
+                built.ar == ar
+                and built.digits >= digits
+                and (rule := filters.on(built.path, built.nodes, digits))
+            ):
+                return rule, built.kernels
+        # A ladder of times and a little to spare, so that other grids can use the same nodes.
+        ladder = np.geomspace(1e-4, 1, 13) * float(min(training.horizon, 1e300))
+        if training.optimizer.discrete:
+            ladder[:-1] = np.ceil(ladder[:-1])
+        common = filters._replace(training=training._replace(t=ladder)).fit(digits + 0.3)
+        rule = filters.on(common.path, len(common.z), digits) or filters.fit(digits)
+        check_nodes(system, len(rule.z))
+        kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
+        self._built.put((ar, rule.path, len(rule.z)), _Built(ar, rule.path, len(rule.z), digits, kernels))
+        return rule, kernels
+
+    def _target(self, training: Training, ar: Arithmetic) -> Target:
+        (lo, hi), (left, right) = self.reach(ar), training.domain(ar)
+        if right is not None and hi + (hi - lo) / 8 > right:  # A long step leaves no room for a loose bound.
+            hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
+        return Target([(lo, hi)], (), (left, right))
+
+    def _integrals(self, kernels: Kernels, on: Sampled, ar: Arithmetic) -> dict[str, Array]:
+        """For each moment, the values of its terms and then their errors. `on` has a block per filter."""
+        blocks = np.arange(len(on.terms)).reshape(len(self.filters), -1)
+        filters = dict(zip(self.filters, map(on.part, blocks), strict=True))
+
+        def integral(kernel: Array, f: str, g: str | None) -> Array:
+            """The values stacked on their errors."""
+            if g is None:
+                return np.swapaxes(single(filters[f], kernel, kernels.error, ar), 1, -1)
+            if kernel.ndim == 2:
+                return np.array(double(filters[f], kernel, filters[g], kernels.error, ar))
+            return np.stack([integral(part, f, g) for part in np.moveaxis(kernel, 2, 0)], axis=1)
+
+        return {
+            name: np.stack([integral(*term) for term in terms], axis=1)
+            for name, terms in kernels.moments.items()
+        }
+
+    def _at_pole(self, system: System, at: Solution, decay: Scalar) -> dict[str, Array]:
+        """At t = inf the filters are rational, and each contour collapses onto their pole at −ridge."""
+        ar = system.ar
+        weights = {"decay": decay, "gain": ar.number(1), "residual": -at.z[0]}
+        terms = ar.complex(np.array([[weights[name]] for name in self.filters]))
+        return self._integrals(self.kernels(system, at), Sampled(terms, 0 * ar.real(terms)), ar)
+
+    def _limit(self, system: System, ridge: Scalar, goal: Goal) -> Fields:
+        """The moments at t = inf.
+
+        Without ridge the start survives in the null space, as it does in (S + ε)⁻¹(ε·w₀ + Xy/n) when ε → 0.
+        Each term is analytic in √ε, or has a simple pole at the interpolation threshold. They are kept apart,
+        so that a large one cannot hide the pole of a small one.
+        """
+        ar = goal.ar
+        if ridge > 0:
+            return _summed(self._at_pole(system, solve(system, ar.complex(np.array([-ridge]))), 0 * ridge))
+        latest: Solution | None = None
+        terms: dict[str, Array] = {}
+
+        def flattened(root: Scalar) -> Array:
+            nonlocal latest, terms
+            z = ar.complex(np.array([-root * root]))
+            latest = solve(system, z, guess=latest and power_law(latest.z, latest.g, latest.slope, z, ar))
+            terms = self._at_pole(system, latest, root * root)
+            return np.hstack([x.reshape(2, -1) for x in terms.values()])
+
+        start = np.sqrt(finest_scale(system, self.means, self.classes.floor)) / 4
+        aim = Goal(ar, goal.rtol / 16, goal.atol + goal.rtol / 16 * min(self.scale, 1))
+        limits = np.array(limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim))
+        parts = np.split(limits, np.cumsum([x[0].size for x in terms.values()])[:-1], axis=1)
+        return _summed({name: x.reshape(terms[name].shape) for name, x in zip(terms, parts, strict=True)})
+
+
+def _summed(terms: dict[str, Array]) -> Fields:
+    return {name: Field(*x.sum(axis=1)) for name, x in terms.items()}

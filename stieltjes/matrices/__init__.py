@@ -1,0 +1,1 @@
+"""The matrices and vectors that users bring."""

@@ -1,0 +1,1 @@
+"""Spectral measures, and the routes by which functions are integrated against them."""

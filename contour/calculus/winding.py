@@ -99,7 +99,12 @@ def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION
             parts = test * rise - slope * ((values - start - s * rise) * dz / size)
             return Samples(z, [parts], np.full((1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)), 0)
 
-        return Arc(sample, log.edge.kind, 2 * MOMENTS + 6 * round(goal.digits))
+        nodes = 2 * MOMENTS + 6 * round(goal.digits)
+        if (
+            log.edge.kind == "periodic"
+        ):  # The nearest root sets the rate at which the trapezoid rule converges.
+            nodes = int(np.clip(goal.digits * 0.9 / log.nearest(), nodes, 10 * nodes))
+        return Arc(sample, log.edge.kind, nodes)
 
     degree = np.append(np.arange(MOMENTS), MOMENTS // 4) + 1
     while True:
@@ -152,6 +157,11 @@ class _Logarithm:
         start, stop = self(self.ar.number([0, 1]))[2]
         self.revised = False
         return start, stop - start
+
+    def nearest(self) -> float:
+        """Roughly the distance in s to the nearest root, whose logarithm bends by its inverse square."""
+        bends = np.diff(np.diff(self.guide) / np.diff(self.s)) * 2 / (self.s[2:] - self.s[:-2])
+        return float(np.abs(bends).max() + 1) ** -0.5
 
     def points(self) -> Array:
         """Every z so far, in order."""

@@ -50,16 +50,17 @@ class Dense(System):
 
     def _invert(self, z: Scalar, kappa: Array) -> Array:
         q = self.ar.inverse(self._combination(kappa, z))
-        self._inverses.put(self.ar.export(z), (kappa, q), q.size)
+        self._inverses.put(self.ar.export(z), (kappa, q, 0), q.size)
         return q
 
-    def _resolvent(self, z: Scalar, kappa: Array) -> Array:
+    def _resolvent(self, z: Scalar, kappa: Array, error: Scalar) -> Array:
         """Q̄ at a solved node. Newton's last step is applied to the last inverse to first order."""
         ar = self.ar
-        before, q = self._inverses.get(ar.export(z)) or (0 * kappa, None)
+        before, q, neglected = self._inverses.get(ar.export(z)) or (0 * kappa, None, 0)
         change = ar.mid(kappa - before)
         size = (ar.abs(change) / ar.abs(kappa)).max()
-        if size > 1e-3:
+        neglected = neglected + size * size
+        if size > 1e-3 or neglected > error:  # Another solve, or another thread, may have left it.
             return self._invert(z, kappa)
         if size > 4 * ar.eps:
             ratio = change[self.largest] / before[self.largest]
@@ -68,7 +69,7 @@ class Dense(System):
             for a in self.others:
                 step += times(q, self.covariances[a]) * (change[a] - ratio * before[a])
             q = ar.mid(q - _small_product(step, q, ar))
-            self._inverses.put(ar.export(z), (kappa, q), q.size)
+            self._inverses.put(ar.export(z), (kappa, q, neglected), q.size)
         return q
 
     def _products(self, q: Array, extra: Sequence[Array] = ()) -> tuple[list[Array], Array]:
@@ -109,7 +110,7 @@ class Dense(System):
     def cross_traces(self, at: Solution, extra: Array = None) -> Array:
         ar, count, k = self.ar, len(at.z), len(self.shares)
         extras = [] if extra is None else [extra[: self.r, : self.r]]
-        resolvents = list(map(self._resolvent, at.z, at.kappa))
+        resolvents = list(map(self._resolvent, at.z, at.kappa, at.error))
         products = [self._products(q, extras) for q in resolvents]
         matrices, first = products[0][0], np.array([traces for _, traces in products])
         # Real products give the traces for a node and for its conjugate at once.
@@ -129,12 +130,12 @@ class Dense(System):
 
     def apply(self, at: Solution, vectors: Array) -> Array:
         head, tail = self.ar.complex(vectors[: self.r]), vectors[self.r :]
-        heads = (self.ar.matmul(q, head) for q in map(self._resolvent, at.z, at.kappa))
+        heads = (self.ar.matmul(q, head) for q in map(self._resolvent, at.z, at.kappa, at.error))
         return np.array([np.vstack([image, tail / -z]) for image, z in zip(heads, at.z, strict=True)])
 
     def trace_with(self, at: Solution, matrix: Array) -> Array:
         head = matrix[: self.r, : self.r]
-        traces = [(q * head).sum() for q in map(self._resolvent, at.z, at.kappa)]
+        traces = [(q * head).sum() for q in map(self._resolvent, at.z, at.kappa, at.error)]
         return np.array(traces) - matrix.diagonal()[self.r :].sum() / at.z
 
     def covariance_times(self, a: int, rows: Array) -> Array:

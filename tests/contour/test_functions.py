@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from contextlib import suppress
 
 import mpmath
 import numpy as np
@@ -72,7 +73,6 @@ def test_functions_keep_their_meaning_and_digits(f, reference):
         lambda z: math.exp(z / 1e8),
         lambda z: z + 1e-30 * math.exp(z),
         lambda z: np.interp(z, [0, 3], [0, 1]),
-        lambda z: np.asarray(1j * z).imag + 1,
     ],
 )
 @pytest.mark.parametrize("nodes", [NODES, [0.5]])
@@ -131,3 +131,10 @@ def test_precision_is_checked_even_if_the_first_nodes_overflow():
         assert not ar.finite(f(ar.number([1e-4j, 2e-4j]), ar)).any()
         with pytest.raises(LimitedPrecision):
             f(ar.number([1 + 1j, 2 + 1j, 3j]), ar)
+
+
+@pytest.mark.parametrize("nodes", [NODES, [0.5]])
+def test_the_imaginary_part_of_a_plain_array_is_right_or_refused(nodes):
+    """On an array of objects, older releases of NumPy make it 0."""
+    with suppress(LimitedPrecision):
+        assert list(at_40_digits(lambda z: np.asarray(1j * z).imag + 1, nodes)) == [x + 1 for x in nodes]

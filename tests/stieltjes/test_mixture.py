@@ -207,3 +207,10 @@ def test_the_scan_finds_every_narrow_gap_that_one_class_is_known_to_have(count):
     values = np.geomspace(1e-4, 1e4, count)
     found = Mixture([values, values], [count, count]).support()
     np.testing.assert_allclose(found, SampleCovariance(values, 0.5).support(), rtol=1e-11)
+
+
+def test_an_inverse_left_by_another_iterate_is_not_stretched_to_fit():
+    law, z, a = three_classes(12, 0.5), np.array([1 + 0.5j]), np.ones(12)
+    before, system = law.resolvent(z, a), law.classes.system(FLOAT64)
+    system.traces(z, system.shares / (1 + law.fixed_point(z).T) * [1.0005, 1, 0.9995])
+    assert law.resolvent(z, a) == pytest.approx(before, rel=1e-12)

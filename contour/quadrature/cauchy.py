@@ -45,6 +45,8 @@ class Fit(NamedTuple):
     """Rising sample points on the real line."""
     miss: Array
     """|f − r| at those points, with a row for each integrand and a last row for the constant 1."""
+    ripple: Array
+    """The part of the miss that is not rounding. Only that can oscillate faster than the path can see."""
 
 
 class Target(NamedTuple):
@@ -227,11 +229,13 @@ def _try(
         distance = abs(gaps)
         blur = ar.mid((abs(z) * ar.eps)[:, None] / distance + 8 * ar.eps)
         rounding = ar.matmul(abs(terms) * abs(w), blur / distance)
-    allowed = np.minimum(ar.mid(rounding), size * (30 * blur.max()))
-    allowed += size * ar.number(10) ** ar.number(-tolerance.digits) + ar.tiny / ar.eps
+    rounding = np.minimum(ar.mid(rounding), size * (30 * blur.max()))
+    aim = size * ar.number(10) ** ar.number(-tolerance.digits)
+    allowed = rounding + aim + ar.tiny / ar.eps
     allowed[:-1] += np.reshape(tolerance.floor, (-1, 1))
     excess = float(ar.log10((miss / allowed).max())) if ar.finite(miss).all() else math.inf
-    return Fit(path, z, w, values, real, mirrored, x, miss), excess
+    ripple = np.minimum(miss, np.maximum(ar.mid(miss - rounding), ar.mid(2 * aim)))
+    return Fit(path, z, w, values, real, mirrored, x, miss, ripple), excess
 
 
 def _wanted(f: Values, x: Array, target: Target, z: Array, ar: Arithmetic) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from contour.numerics import arguments
 from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import Array
 from contour.numerics.clearance import rows
-from contour.numerics.precision import Estimate, Goal, Settings, certify
+from contour.numerics.precision import Breakdown, Estimate, Goal, Settings, certify
 from contour.numerics.result import Result
 from contour.quadrature.cauchy import Tolerance
 from stieltjes.functionals.first_order import integrand_of
@@ -133,7 +133,11 @@ def _nodes(functions: list[Integrand], measure: Spectrum, goal: Goal) -> tuple[A
         return np.vstack([(direct + reflected) / 2, (direct - reflected) / (2 * units[1])])
 
     joint = Integrand(lambda z: [np.vstack([split(f, u, z) for f, u in zip(functions, units, strict=True)])])
-    fits = fitted(joint, measure, Tolerance(min(goal.digits + 3, ar.digits)))
+    try:
+        fits = fitted(joint, measure, Tolerance(min(goal.digits + 3, ar.digits)))
+    except Breakdown as failure:  # Its advice to change the method does not apply here.
+        finding = str(failure).partition(" Use method=")[0]
+        raise Breakdown(finding, final=failure.final, digits=failure.digits) from None
     if not all(fit.mirrored for fit in fits):
         raise ValueError("f must be real on all of the spectrum or complex on most of it")
     z, on = sampled(fits, ar)

@@ -23,7 +23,7 @@ class Sampled(NamedTuple):
     doubt: Array
     """|w| times the miss of f's stand-in on the spectrum nearby."""
     peak: Array = None
-    """The largest miss. It is the one that counts for mass which cancels before it reaches the path."""
+    """The largest ripple in that miss. It is the one that counts for mass which cancels before it reaches the path."""
 
     def part(self, index: Array) -> "Sampled":
         return Sampled(*(x if x is None else x[index] for x in self))
@@ -37,7 +37,7 @@ def sampled(fits: Sequence[Fit], ar: Arithmetic) -> tuple[Array, Sampled]:
         miss = sum(fit.miss[:-1, np.clip(index, 0, len(fit.x) - 1)] for index in (after - 1, after))
         terms.append(rows(fit.values) * fit.w)
         doubts.append(miss * ar.abs(fit.w))
-    peak = sum(fit.miss[:-1].max(axis=1) for fit in fits)
+    peak = sum(fit.ripple[:-1].max(axis=1) for fit in fits)
     return np.concatenate([fit.z for fit in fits]), Sampled(np.hstack(terms), np.hstack(doubts), peak)
 
 

@@ -169,7 +169,7 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
     # Aim first for a little more than rtol, which is enough unless the value is small beside f.
     floor = goal.atol / (30 * measure.variation.max() + ar.tiny)
     for digits, tight in dict.fromkeys(
-        [(min(goal.digits + 2, ar.digits), False), (ar.digits, measure.loose)]
+        [(min(goal.digits + 2, ar.digits), False), (ar.digits + 1, measure.loose)]
     ):
         fits = fitted(f, measure, Tolerance(digits, floor), path, tight=tight)
         if not fits:
@@ -229,16 +229,13 @@ def _apply(rule: Fit, measure: Measure) -> tuple[Array, Array]:
     share = ar.abs(m * rule.w)
     rounding = ar.abs(terms) @ (share * (8 * ar.eps) + slack * ar.abs(rule.w))[..., None]
     # The error is ∫(f − r) dμ. Each node stands for the mass near it, apart from any that cancels.
-    nearby = (
-        np.full((k, len(rule.x)), ar.number(0))
-        + ((measure.variation - abs(measure.mass)) * 2 / len(rule.x))[:, None]
-    )
-    after = np.searchsorted(rule.x, ar.mid(ar.real(rule.z)))
+    nearby, after = np.full((k, len(rule.x)), ar.number(0)), np.searchsorted(rule.x, ar.mid(ar.real(rule.z)))
     for neighbour in (after - 1, after):
         np.add.at(nearby.T, np.clip(neighbour, 0, len(rule.x) - 1), share.T)
-    miss = np.concatenate(
-        [rule.miss[:-1].reshape(k, -1, len(rule.x)), np.tile(rule.miss[-1], (k, 1, 1))], axis=1
+    miss, ripple = (
+        np.concatenate([x[:-1].reshape(k, -1, len(rule.x)), np.tile(x[-1], (k, 1, 1))], axis=1)
+        for x in (rule.miss, rule.ripple)
     )
-    return ar.mid(ar.real(value) if rule.real else value), ar.mid(miss @ (2 * nearby[..., None]) + rounding)[
-        ..., 0
-    ]
+    hidden = (measure.variation - abs(measure.mass))[:, None] * ripple.sum(axis=2) * 4 / len(rule.x)
+    error = (miss @ (2 * nearby[..., None]) + rounding)[..., 0] + hidden
+    return ar.mid(ar.real(value) if rule.real else value), ar.mid(error)

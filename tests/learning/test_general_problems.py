@@ -4,6 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
+from sklearn.datasets import load_digits
 
 from contour import AccuracyError
 from contour.numerics.arithmetic import FLOAT64
@@ -302,3 +303,11 @@ def test_an_interpolated_label_on_the_threshold_has_no_side():
     assert predict(problem, np.inf).train_error == pytest.approx(0.25, abs=1e-10)
     with pytest.raises(AccuracyError, match="Pass a threshold"):
         predict(problem, 1000)
+
+
+def test_random_features_on_real_rows_stay_in_float64_at_late_times():
+    X, digit = load_digits(return_X_y=True)
+    X, y = X / 16, digit % 2 * 2 - 1
+    problem = RandomFeatures(X[:600], y[:600], X[600:800], y[600:800], 1500)  # Too large for more digits.
+    late, limit = predict(problem, [1e5, np.inf]).test_mse  # A contour, and an extrapolation.
+    assert late == pytest.approx(limit, abs=2e-10)

@@ -117,8 +117,8 @@ class _KernelClass(Classes):
         kernel = ACTIVATIONS[self.activation][1](geometry(X, X, ar))
         covariance = ar.mid((kernel + kernel.T) * ar.number(self.n / (2 * self.p)))
         system = self.diagonalised(covariance, ar)
-        # Each entry is rounded on its own, so the errors have the norm of a random matrix.
-        system.blur = system.blur + np.sqrt((covariance * covariance).sum(axis=1).max()) * (4 * ar.eps)
+        # Each entry is rounded on its own, so vᵀEv is about one entry's error times ‖v‖², far below ‖E‖.
+        system.blur = system.blur + covariance.diagonal().max() * (4 * ar.eps)
         return system
 
 

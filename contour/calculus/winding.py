@@ -161,7 +161,7 @@ class _Logarithm:
     def nearest(self) -> float:
         """Roughly the distance in s to the nearest root, whose logarithm bends by its inverse square."""
         bends = np.diff(np.diff(self.guide) / np.diff(self.s)) * 2 / (self.s[2:] - self.s[:-2])
-        return float(np.abs(bends).max() + 1) ** -0.5
+        return 1 / math.sqrt(np.abs(bends).max() + 1)
 
     def points(self) -> Array:
         """Every z so far, in order."""

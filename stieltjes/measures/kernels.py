@@ -23,7 +23,7 @@ class Sampled(NamedTuple):
     doubt: Array
     """|w| times the miss of f's stand-in on the spectrum nearby."""
     peak: Array = None
-    """The largest ripple in that miss. It is the one that counts for mass which cancels before it reaches the path."""
+    """The largest ripple in that miss, which counts for mass that cancels before it reaches the path."""
 
     def part(self, index: Array) -> "Sampled":
         return Sampled(*(x if x is None else x[index] for x in self))

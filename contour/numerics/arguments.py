@@ -129,6 +129,16 @@ def sequence(name: str, values: Any) -> list[Any]:
     return list(values)
 
 
+def interval(name: str, ends: Any, *, infinite: bool = False) -> tuple[Any, Any]:
+    """A pair lo < hi, each as `exact` gives it."""
+    if isinstance(ends, str) or not hasattr(ends, "__len__") or len(ends) != 2:
+        raise TypeError(f"{name} must be a pair (lo, hi)")
+    lo, hi = (exact(name, end, infinite=infinite) for end in ends)
+    if not lo < hi:
+        raise ValueError(f"{name} must have lo < hi, not ({show(lo)}, {show(hi)})")
+    return lo, hi
+
+
 def instance(name: str, value: Any, kind: type) -> None:
     """An object of a given class."""
     if not isinstance(value, kind):

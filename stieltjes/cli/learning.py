@@ -71,7 +71,7 @@ def curve(
     seed: Seed = 0,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Processes for those runs.")] = None,
     method: Method = "auto",
-    rtol: Annotated[str | None, text("Tolerance.  [default: 1e-12; with --data, 1e-6]")] = None,
+    rtol: Annotated[str | None, text("Tolerance.  [default: 1e-12; with --data, 1e-5]")] = None,
     digits: Digits = None,
     plot: Plot = None,
     format: Format = None,

@@ -20,12 +20,11 @@ from contour.quadrature.paths import Path
 from contour.studies.trials import stated
 from contour.tables import Report, Table, scientific
 from stieltjes.functionals.claims import Piece, explain
-from stieltjes.functionals.first_order import integrand_of
-from stieltjes.laws.empirical import Empirical
+from stieltjes.functionals.first_order import attempt, integrand_of
 from stieltjes.laws.protocol import DeterministicEquivalent
 from stieltjes.matrices.forms import Form, form_of
 from stieltjes.measures.parts import split
-from stieltjes.measures.routes import Integrand, selected, spectral_integral
+from stieltjes.measures.routes import Integrand, selected
 
 Family = Callable[[Arithmetic], Integrand]
 
@@ -138,7 +137,7 @@ def cross_check(
 
     def take(method: str, path: Path | None = None) -> None:
         try:
-            routes[method] = certify(partial(_attempt, integrand, law, form, method, path), settings)
+            routes[method] = certify(partial(_scalar_attempt, integrand, law, form, method, path), settings)
             failures.pop(method, None)
         except (AccuracyError, TypeError) as failure:  # f may take only real numbers, or the law lack a part.
             failures[method] = failure
@@ -174,17 +173,13 @@ def cross_check(
     return CrossCheck(contour, residues, bulk, atoms, tuple(pieces), shared, agree, *verdict, invalid)
 
 
-def _attempt(
+def _scalar_attempt(
     integrand: Family, law: DeterministicEquivalent, form: Form, method: str, path: Path | None, goal: Goal
 ) -> Estimate:
-    f = integrand(goal.ar)
-    if isinstance(law, Empirical):
-        found = law.integral(f, form, goal, method, path)
-    else:
-        found = spectral_integral(f, law.measure(goal.ar, form), goal, method, path)
-    if found.value.ndim > 1:
-        raise ValueError(f"f must have one value at each point, not {found.value.shape[1:]}")
-    return found._replace(value=found.value[0], error=found.error[0])
+    found = attempt(integrand(goal.ar), law, form, goal, method, path)
+    if shape := np.shape(found.value):
+        raise ValueError(f"f must have one value at each point, not {shape}")
+    return found
 
 
 def _with_limit(function: Function, integrand: Family, ar: Arithmetic) -> Integrand:

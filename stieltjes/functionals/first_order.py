@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -63,11 +62,7 @@ def functional(
             raise ValueError('path has no use with method="residues"')
 
     def compute(form: Form, goal: Goal) -> Estimate:
-        if isinstance(law, Empirical):  # Its measure is refined to suit f.
-            found = law.integral(integrand(goal.ar), form, goal, method, path)
-        else:
-            found = spectral_integral(integrand(goal.ar), law.measure(goal.ar, form), goal, method, path)
-        return found._replace(value=found.value[0], error=found.error[0])
+        return attempt(integrand(goal.ar), law, form, goal, method, path)
 
     if probes is None and rng is None:
         return certify(partial(compute, form_of(a, b, trace)), settings)
@@ -76,12 +71,22 @@ def functional(
     return stochastic_trace(compute, law.p, trace, probes, rng, settings)
 
 
+def attempt(
+    f: Integrand, law: DeterministicEquivalent, form: Form, goal: Goal, method: str, path: Path | None
+) -> Estimate:
+    """The functional at one working precision."""
+    if isinstance(law, Empirical):  # Its measure is refined to suit f.
+        found = law.integral(f, form, goal, method, path)
+    else:
+        found = spectral_integral(f, law.measure(goal.ar, form), goal, method, path)
+    return found._replace(value=found.value[0], error=found.error[0])
+
+
 def integrand_of(f: Any, over: Any = None, points: Any = ()) -> Callable[[Arithmetic], Integrand]:
     """A user's function, range and kinks, validated once and then available in any arithmetic."""
-    function, ends = Function(f), _ends(over)
-    if not isinstance(points, Iterable) or isinstance(points, str):
-        raise TypeError("points must be a sequence of real numbers")
-    places = [arguments.exact("points", x) for x in points]
+    function = Function(f)
+    ends = (-math.inf, math.inf) if over is None else arguments.interval("over", over, infinite=True)
+    places = [arguments.exact("points", x) for x in arguments.sequence("points", points)]
 
     def integrand(ar: Arithmetic) -> Integrand:
         lo, hi = (None if isinstance(end, float) else ar.number(end) for end in ends)
@@ -93,14 +98,3 @@ def integrand_of(f: Any, over: Any = None, points: Any = ()) -> Callable[[Arithm
         return Integrand(values, None, [ar.number(x) for x in places], (lo, hi))
 
     return integrand
-
-
-def _ends(over: Any) -> tuple[Fraction | float, Fraction | float]:
-    if over is None:
-        return -math.inf, math.inf
-    if not hasattr(over, "__len__") or len(over) != 2:
-        raise TypeError("over must be a pair (lo, hi)")
-    lo, hi = (arguments.exact("over", end, infinite=True) for end in over)
-    if not lo < hi:
-        raise ValueError(f"over must have lo < hi, not {tuple(over)}")
-    return lo, hi

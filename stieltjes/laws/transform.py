@@ -54,10 +54,10 @@ class Transform(DeterministicEquivalent):
     ) -> None:
         Function(g, "g")
         arguments.instance("cuts", cuts, Iterable)
-        ends = sorted(_interval("each of cuts", cut) for cut in cuts)
+        ends = sorted(arguments.interval("each of cuts", cut) for cut in cuts)
         if any(left[1] >= right[0] for left, right in pairwise(ends)):
             raise ValueError("cuts must not overlap or touch")
-        store(self, g=g, cuts=tuple(ends), within=_interval("within", within))
+        store(self, g=g, cuts=tuple(ends), within=arguments.interval("within", within))
 
     def __repr__(self) -> str:
         within, *cuts = (f"({show(lo)}, {show(hi)})" for lo, hi in (self.within, *self.cuts))
@@ -100,12 +100,3 @@ class Transform(DeterministicEquivalent):
 def _measure(law: Transform, ar: Arithmetic) -> BrokenMeasure:
     """The search for poles is made once for each precision."""
     return BrokenMeasure(Function(law.g, "g"), law.cuts, law.bounds(), ar)
-
-
-def _interval(name: str, ends: Any) -> Ends:
-    if isinstance(ends, str) or not hasattr(ends, "__len__") or len(ends) != 2:
-        raise TypeError(f"{name} must be a pair (lo, hi)")
-    lo, hi = (arguments.exact(name, end) for end in ends)
-    if not lo < hi:
-        raise ValueError(f"{name} must have lo < hi, not ({show(lo)}, {show(hi)})")
-    return lo, hi

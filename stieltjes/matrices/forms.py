@@ -8,6 +8,7 @@ import numpy as np
 
 from contour.numerics import arguments
 from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+from stieltjes.matrices.validation import matrix_or_diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +69,7 @@ def form_of(a: Any = None, b: Any = None, trace: Any = None) -> Form:
     if trace is not None:
         if a is not None or b is not None:
             raise ValueError("give either the vectors a and b or trace=, not both")
-        matrix = arguments.array("trace", trace.toarray() if hasattr(trace, "toarray") else trace)
-        if matrix.ndim not in (1, 2) or len(set(matrix.shape)) != 1 or not matrix.size:
-            raise ValueError(f"trace must be a square matrix or a diagonal, not of shape {matrix.shape}")
-        return Trace(matrix)
+        return Trace(matrix_or_diagonal("trace", trace))
     if a is None:
         if b is not None:
             raise ValueError("b was given without a")

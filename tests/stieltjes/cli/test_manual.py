@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs" / "command-line.md").read_text(encoding="utf-8")
 SESSIONS = dict(re.findall(r"^\$ stieltjes (.*)\n((?:(?![$`]).*\n)*)", PAGE, re.MULTILINE))
 
 

@@ -79,7 +79,9 @@ def _is_complex(z: Any) -> bool:
     return isinstance(z, complex | np.complexfloating) or hasattr(z, "_mpc_")
 
 
-def array(name: str, x: Any, *, least: Real = None, infinite: bool = False, real: bool = True) -> Array:
+def array(
+    name: str, x: Any, *, least: Real = None, most: Real = None, infinite: bool = False, real: bool = True
+) -> Array:
     """A copy of x with no digit lost: float64 or complex128 if x is, and otherwise an array of objects."""
     try:
         values = np.asarray(x)
@@ -88,19 +90,20 @@ def array(name: str, x: Any, *, least: Real = None, infinite: bool = False, real
     if values.dtype.kind in "OU":
         entries = np.asarray(x, dtype=object)
         kept = [
-            v
-            if not real and _is_complex(v) and point(name, v)
-            else exact(name, v, least=least, infinite=infinite)
+            v if not real and _is_complex(v) and point(name, v) else exact(name, v, infinite=infinite)
             for v in entries.flat
         ]
-        return np.array(kept, dtype=object).reshape(entries.shape)
-    if values.dtype.kind not in ("biuf" if real else "biufc"):
+        values = np.array(kept, dtype=object).reshape(entries.shape)
+    elif values.dtype.kind in ("biuf" if real else "biufc"):
+        values = values.astype(complex if values.dtype.kind == "c" else float)
+        if np.isnan(values).any() if infinite else not np.isfinite(values).all():
+            raise ValueError(f"{name} must not contain NaN{'' if infinite else ' or infinity'}")
+    else:
         raise TypeError(f"{name} must hold {'real ' if real else ''}numbers, not {values.dtype}")
-    values = values.astype(complex if values.dtype.kind == "c" else float)
-    if np.isnan(values).any() if infinite else not np.isfinite(values).all():
-        raise ValueError(f"{name} must not contain NaN{'' if infinite else ' or infinity'}")
     if least is not None and values.size and values.min() < least:
         raise ValueError(f"{name} must be at least {least}, not {values.min()}")
+    if most is not None and values.size and values.max() > most:
+        raise ValueError(f"{name} must be at most {most}, not {values.max()}")
     return values
 
 

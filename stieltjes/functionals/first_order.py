@@ -16,7 +16,7 @@ from stieltjes.functionals.stochastic import stochastic_trace
 from stieltjes.laws.empirical import Empirical
 from stieltjes.laws.protocol import DeterministicEquivalent
 from stieltjes.matrices.forms import Form, form_of
-from stieltjes.measures.routes import METHODS, Integrand, spectral_integral
+from stieltjes.measures.routes import METHODS, Integrand
 
 
 def functional(
@@ -75,10 +75,7 @@ def attempt(
     f: Integrand, law: DeterministicEquivalent, form: Form, goal: Goal, method: str, path: Path | None
 ) -> Estimate:
     """The functional at one working precision."""
-    if isinstance(law, Empirical):  # Its measure is refined to suit f.
-        found = law.integral(f, form, goal, method, path)
-    else:
-        found = spectral_integral(f, law.measure(goal.ar, form), goal, method, path)
+    found = law.integral(f, form, goal, method, path)
     return found._replace(value=found.value[0], error=found.error[0])
 
 

@@ -116,7 +116,7 @@ class Empirical(DeterministicEquivalent):
     def integral(
         self, f: Integrand, form: Form, goal: Goal, method: str = "auto", path: Path | None = None
     ) -> Estimate:
-        """One attempt at the integral of f against the measure of a form."""
+        """The cheapest of Lanczos's rule, LAPACK's eigenvalues and refined ones that is good enough for f."""
         check_size(form, self.p)
         if self._lanczos and isinstance(form, Bilinear) and goal.ar is FLOAT64:
             found = self._lanczos.integral(f, form, goal, method, path)
@@ -207,9 +207,7 @@ class Empirical(DeterministicEquivalent):
 
     def ppf(self, q: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """The least eigenvalue x with cdf(x) ≥ q, to the accuracy of `atoms`."""
-        levels = arguments.array("q", q, least=0)
-        if np.any(levels > 1):
-            raise ValueError("q must be at most 1")
+        levels = arguments.array("q", q, least=0, most=1)
 
         def compute(q: Array, ar: Arithmetic) -> tuple[Array, Array]:
             atoms = self.measure(ar).atoms()

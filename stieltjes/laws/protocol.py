@@ -10,10 +10,12 @@ from contour.numerics import arguments
 from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import Arithmetic, Array
 from contour.numerics.precision import Estimate, Goal, Settings, certify, pointwise
+from contour.quadrature.paths import Path
 from stieltjes.matrices.forms import Form, form_of
 from stieltjes.measures import distribution
 from stieltjes.measures.derived import DerivedMeasure
 from stieltjes.measures.measure import Measure
+from stieltjes.measures.routes import Integrand, spectral_integral
 
 if TYPE_CHECKING:
     from contour.studies.trials import Subject
@@ -58,6 +60,12 @@ class DeterministicEquivalent:
             )
         return DerivedMeasure(self.transform, self.bounds(), self.point_masses(), ar)
 
+    def integral(
+        self, f: Integrand, form: Form, goal: Goal, method: str = "auto", path: Path | None = None
+    ) -> Estimate:
+        """One attempt at ∫ f against the measure of a form. A law whose measure must suit f overrides it."""
+        return spectral_integral(f, self.measure(goal.ar, form), goal, method, path)
+
     def stieltjes(self, z: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """tr Q̄(z)/p, for z of any shape. On the support it is the limit from above.
 
@@ -95,8 +103,7 @@ class DeterministicEquivalent:
 
     def ppf(self, q: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """The least x with cdf(x) ≥ q, or the bottom of the spectrum for q = 0."""
-        if np.any(arguments.array("q", q, least=0) > 1):
-            raise ValueError("q must be at most 1")
+        arguments.array("q", q, least=0, most=1)
         return self._describe(distribution.ppf, "q", q, rtol, atol, digits)
 
     def _describe(

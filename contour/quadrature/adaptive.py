@@ -77,13 +77,14 @@ class _Mesh:
     def __init__(self, arc: Arc, goal: Goal) -> None:
         self.arc, self.ar, self.evaluations = arc, goal.ar, 0
         self.samples: Samples | None = None
+        self.panels: Panels
         n, digits = arc.nodes, goal.digits
         self.limit = 8 * n  # The trapezoid rule gives way to panels at so many nodes.
         self.order = 8 * math.ceil(max(digits, 12) / 4)
         if arc.kind == "open" or len(arc.cuts):
             self._cover()
             return
-        if n > 3 * PILOT and digits > PILOT:  # So many that it pays to measure the rate of convergence.
+        if n > 3 * PILOT and digits > PILOT and not arc.uniform:  # It pays to measure the rate first.
             self._trapezoid(PILOT)
             reached = max(-self.panels.roughness(self.ar).max(), 1)
             n = math.ceil(np.clip(PILOT * 1.02 * (digits + 2) / reached, 3 * PILOT, 3 * n))
@@ -95,6 +96,8 @@ class _Mesh:
             return
         if self.samples is not None:
             self._triple(self.samples)
+        elif self.arc.uniform:
+            self.panels = self.panels.settle(coarse[:, None])
         elif self.spans is _WHOLE:
             self._cover()
         else:

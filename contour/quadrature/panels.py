@@ -1,12 +1,13 @@
 """Sums of a rule over stretches of an arc, each with its truncation and rounding errors."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.precision import Breakdown, brief
 from contour.quadrature.rules import PROBES, SAFETY, Kind, Rule
 
@@ -43,6 +44,8 @@ class Arc:
     """η, if the integrand is known to be analytic and bounded for |Im πs| < η."""
     ends: Sequence[Array] = ()
     """The first few arrays of values at s = 0 and 1. Weights that vanish there would hide a thin layer."""
+    uniform: bool = False
+    """Whether it must stay one trapezoid rule. Panels would converge across a cut, and so hide it."""
 
 
 class Span(NamedTuple):
@@ -111,6 +114,8 @@ def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmeti
         value, nulls, values = total[:, 0], total[:, 1:], values[:, :n]
         if rule.kind == "open":  # A weight of 0 at an end may stand for 0·∞.
             nulls[:, -2:] *= np.asarray(weights[i][:, -2:, None] != 0, dtype=bool)
+        if arc.uniform and ar is FLOAT64:  # Unbiased rounding averages out of the sum, but not of a probe.
+            nulls[:, 1:] /= math.isqrt(n)
         if arc.part:
             value, nulls = arc.part(value), _split_nulls(arc.part, nulls, weights[i], values, rule, ar)
         truncation = ar.abs(nulls).max(axis=1)

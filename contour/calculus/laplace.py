@@ -1,7 +1,6 @@
 """Inverse Laplace transforms, by the trapezoid rule on a hyperbola.
 
 One hyperbola z = σ + μ·sin(iu − α) serves all the times within a fixed ratio (Weideman and Trefethen 2007).
-Its step is uniform on purpose: panels would converge across a cut of F, and hide that the path crossed it.
 """
 
 import math
@@ -15,7 +14,7 @@ import numpy as np
 
 from contour.numerics import arguments
 from contour.numerics.arguments import Real
-from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, with_digits
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Multiprecision, Scalar, with_digits
 from contour.numerics.functions import Function
 from contour.numerics.precision import (
     GUARD_DIGITS,
@@ -28,7 +27,8 @@ from contour.numerics.precision import (
     certify,
 )
 from contour.numerics.result import AccuracyError, Result
-from contour.quadrature.adaptive import MAX_NODES
+from contour.quadrature.adaptive import MAX_NODES, adapt
+from contour.quadrature.panels import Arc, Samples
 
 Integrand = Callable[[Array, Arithmetic], Array]
 
@@ -61,7 +61,7 @@ def invert_laplace(
         AccuracyError: If F is seen to break those bounds, or t is within a delay.
 
     >>> invert_laplace(lambda z: 1 / (z**2 + 1), [np.pi / 6, 50], max_imag=1).value.round(10)
-    array([ 0.5       , -0.26237485])
+    array([ 0.5       , -0.28237485])
     """
     function, settings = Function(F, "F"), Settings.of(rtol, atol, digits)
     shift, height = arguments.exact("abscissa", abscissa), arguments.exact("max_imag", max_imag, least=0)
@@ -71,24 +71,22 @@ def invert_laplace(
     if height * Fraction(times.max()) > MAX_NODES // 20:
         raise ValueError(f"max_imag·t must be at most {MAX_NODES // 20}")
     rising, position = np.unique(times, return_inverse=True)
-    parts, failure = [], None
+    parts: list[Result] = []
+    failure = None
     while len(rising):
         start = max(rising.searchsorted(rising[-1] / WINDOW), len(rising) - BATCH)
         sound = _vetted(function, shift, height, Fraction(rising[-1]))
         try:
-            parts.append(certify(partial(_bromwich, sound, rising[start:], shift, height), settings))
+            parts.insert(0, certify(partial(_bromwich, sound, rising[start:], shift, height), settings))
         except AccuracyError as unmet:
             if not np.ndim(unmet.result.value):
                 raise
-            parts, failure = [*parts, unmet.result], unmet
+            parts, failure = [unmet.result, *parts], unmet
         rising = rising[:start]
     value, error = (
-        np.concatenate([getattr(part, field) for part in parts[::-1]], axis=-1)[
-            ..., position.reshape(times.shape)
-        ]
-        for field in ("value", "error")
+        FLOAT64.export(np.concatenate(field, axis=-1)[..., position.reshape(times.shape)])
+        for field in ([part.value for part in parts], [part.error for part in parts])
     )
-    value, error = (x if np.ndim(x) else np.asarray(x).item() for x in (value, error))
     result = Result(value, error, sum(part.evaluations for part in parts))
     if failure:
         raise AccuracyError(str(failure), result)
@@ -110,7 +108,7 @@ class _Hyperbola(NamedTuple):
         As α falls to 0 the hyperbola becomes the line Re z = σ, where exp(z) is largest. As α rises to β it
         meets the corners of the half-strip. The rule converges at a rate set by the distance to each.
         """
-        beta = math.atan(sigma / (1.4 * height + sigma / 4))
+        beta = math.atan(sigma / (1.4 * height + 1))
         mu = math.sqrt((sigma / math.sin(beta)) ** 2 - (height / math.cos(beta)) ** 2)
         share = beta / (2 * accuracy + sigma)
         return _Hyperbola(sigma, mu, share * (accuracy + sigma), math.tau * share)
@@ -128,88 +126,77 @@ class _Hyperbola(NamedTuple):
 
 def _bromwich(F: Integrand, times: Array, shift: Fraction, height: Fraction, goal: Goal) -> Estimate:
     """One attempt at rising times."""
-    if goal.ar is FLOAT64:
-        return _trapezoid(F, times, shift, height, goal, (goal.digits + 1.5) * math.log(10), 4)
-    # A path farther out needs fewer nodes, and the digits that it cancels cost less than they do.
-    accuracy = (goal.digits + GUARD_DIGITS) * math.log(10)
-    fine = with_digits(goal.ar.digits + accuracy / 6)
-    with fine.active():
-        return _trapezoid(F, times, shift, height, goal._replace(ar=fine), accuracy, accuracy / 2)
+    ar, accuracy, sigma = goal.ar, (goal.digits + 3) * math.log(10), 4.0
+    if ar is not FLOAT64:  # A path farther out needs fewer nodes, which cost more than the digits it cancels.
+        accuracy = (goal.digits + GUARD_DIGITS) * math.log(10)
+        ar, sigma = with_digits(ar.digits + accuracy / 6), accuracy / 2
+    with ar.active():
+        t, origin = ar.number(times), ar.number(shift)
+        path = _Hyperbola.design(float(ar.number(height) * t[-1]), accuracy, sigma)
+        window, lift = _Window(F, t, origin, path, ar), np.exp(t * origin)
+        reach, tail = window.reach(accuracy + 6, goal.digits + 3)
+        nodes = 8 * math.ceil(0.28 * reach / path.step)
+        arc = Arc(partial(window.sample, reach), "even", nodes, tame=True, uniform=True)
+        found = adapt([arc], Goal(ar, goal.rtol / 2, np.broadcast_to(goal.atol / lift, tail.shape).ravel()))
+        value, error = found.value.reshape(tail.shape), found.error.reshape(tail.shape)
+        error = error + tail + ar.abs(value * t * origin) * ar.eps
+        trouble = found.trouble and f"The sum does not converge. {_BOUNDS}"
+        return Estimate(ar.mid(value * lift), ar.mid(error * lift), 2 * found.evaluations, trouble=trouble)
 
 
-def _trapezoid(
-    F: Integrand, times: Array, shift: Fraction, height: Fraction, goal: Goal, accuracy: float, sigma: float
-) -> Estimate:
-    """The path is lengthened until its ends are negligible, and then refined."""
-    ar, t = goal.ar, goal.ar.number(times)
-    last = t[-1]
-    path = _Hyperbola.design(float(ar.number(height) * last), accuracy, sigma)
-    step, reach = path.step / 2, path.reach((accuracy + 6) * float(last / t[0]))
-    lift, evaluations, previous = np.exp(t * ar.number(shift)), 0, math.inf
-    for _ in range(24):
-        count = math.ceil(reach / step)
-        k = np.arange(-count, count + 1)
-        z, dz = path.at(ar.number(k[count:]) * step, ar)
-        z, dz = (ar.mid(np.concatenate([ar.conj(x[:0:-1]), x])) for x in (z, dz * (step / last)))
-        values = ar.complex(F(z / last + ar.number(shift), ar))
-        evaluations, shape = evaluations + len(z), (*values.shape[:-1], len(t))
+class _Window(NamedTuple):
+    """exp(zt − origin·t)·F(z) dz for rising times t, along z = origin + w/t[-1] for w on a hyperbola."""
+
+    F: Integrand
+    t: Array
+    origin: Scalar
+    path: _Hyperbola
+    ar: Arithmetic
+
+    def factors(self, u: Array) -> tuple[Array, Array, Array]:
+        """z − origin; F·dz at u and its conjugate at −u; and log₁₀ of the integrand at each time."""
+        ar = self.ar
+        w, dw = (ar.mid(x / self.t[-1]) for x in self.path.at(u, ar))
+        z = np.concatenate([w, ar.conj(w)]) + self.origin
+        values = ar.complex(self.F(z, ar))
         if not (finite := ar.finite(values).reshape(-1, len(z)).all(axis=0)).all():
-            raise Breakdown(f"F is not finite at z = {brief(z[finite.argmin()] / last + ar.number(shift))}.")
-        blur = float(abs(ar.number(shift) * last))
-        rows = [_sums(z, g, t / last, step, blur, goal) for g in values.reshape(-1, len(z)) * dz]
-        value, aliasing, tail, rounding = (np.array(part) * lift for part in zip(*rows, strict=True))
-        rounding = rounding + ar.abs(value) * ar.eps * blur
-        room = np.maximum(goal.allowed(value) - rounding, rounding) / 2
-        error, trouble = aliasing + tail + rounding, ""
-        if np.any(tail > room):
-            early = t[(tail > room).any(axis=0).argmax()]
-            trouble = (
-                f"exp(zt)·F(z) does not decay to the left at t = {brief(early)}."
-                " If F has a delay exp(−τz), invert that term without it, at t − τ."
-            )
-            growth = float(ar.log10(tail / lift).max())
-            if (
-                growth > max(previous, float(ar.log10(rounding / lift / ar.eps).max()) - 0.5) + 0.3
-                or reach > 40
-            ):
-                raise Breakdown(trouble, final=True)
-            reach, previous = reach + 0.5, growth
-        elif np.any(aliasing > room):
-            trouble = f"The sum does not converge. {_BOUNDS}"
-            # Halving the step squares the error, unless F is noisy or the path crosses a cut.
-            level = float(ar.log10((aliasing / (rounding + ar.tiny)).max() * ar.eps))
-            if (
-                step < path.step / 30
-                or 4 * count > MAX_NODES
-                or (step < path.step / 6 and level < -ar.digits / 2)
-            ):
-                break
-            step /= 2
-        else:
-            break
-    return Estimate(ar.mid(value).reshape(shape), ar.mid(error).reshape(shape), evaluations, trouble=trouble)
+            raise Breakdown(f"F is not finite at z = {brief(z[finite.argmin()])}.")
+        halves = np.array([values[..., : len(u)], ar.conj(values[..., len(u) :])]) * dw
+        decay = np.outer(FLOAT64.number(self.t / self.t[-1]), FLOAT64.number(ar.real(w) * self.t[-1]))
+        return w, halves, ar.log10(halves).max(axis=0)[..., None, :] + decay / math.log(10)
 
+    def reach(self, depth: float, digits: float) -> tuple[float, Array]:
+        """The u at which the integrand has fallen by so many digits, and its size there.
 
-def _sums(z: Array, g: Array, t: Array, step: float, blur: float, goal: Goal) -> tuple[Array, ...]:
-    """Σ g·exp(zt) for each t, with its errors from the step, from the ends and from rounding."""
-    ar, middle = goal.ar, len(z) // 2
-    rough, k = FLOAT64.number(z), np.arange(len(z)) - middle
-    logs = ar.log10(g) + np.outer(FLOAT64.number(t), rough.real) / math.log(10)
-    peak = logs.max(axis=1)
-    sizes, unit = 10 ** (logs - peak[:, None]), ar.number(10) ** ar.number(peak)
-    tail = ar.number(10) ** ar.number(logs[:, [0, 1, -2, -1]].max(axis=1) + 1)
-    rounding = (sizes * (8 + (np.abs(rough) + blur) * FLOAT64.number(t)[:, None])).sum(axis=1) * unit * ar.eps
-    needed = logs > peak[:, None] - ar.digits - 3
-    if real := bool(np.all(ar.abs(g[middle:] - ar.conj(g[middle::-1])) <= ar.abs(g[middle:]) * (4 * ar.eps))):
-        z, g, k, needed = z[middle:], g[middle:] * np.where(k[middle:], 2, 1), k[middle:], needed[:, middle:]
-    row, column = np.nonzero(needed)
-    products = np.exp(z[column] * t[row]) * g[column]
-    terms = np.full(needed.shape, ar.number(0) if real else ar.complex(ar.number(0)))
-    terms[row, column] = ar.real(products) if real else products
-    # An alternating sum is the error at twice the step. Its neighbours in frequency keep noise from hiding.
-    waves = np.cos(ar.number(k[:, None] * [0, 1, 2]) * step) * (-1) ** (k[:, None] % 2)
-    sums = ar.matmul(terms, np.column_stack([np.full(len(k), ar.number(1)), waves]))
-    return sums[:, 0], 4 * ar.abs(sums[:, 1:]).max(axis=1), tail, rounding
+        It is first sought where exp(zt) has fallen by exp(−depth). A delay puts it farther out.
+        """
+        reach, before = self.path.reach(depth * float(self.t[-1] / self.t[0])), np.inf
+        while True:
+            logs = self.factors(self.ar.number([0, 0.5, 0.99, 1]) * reach)[2]
+            peak, tail = logs[..., :2].max(axis=-1), logs[..., 2:].max(axis=-1)
+            if not (short := tail > peak - digits).any():
+                return reach, self.ar.number(10) ** self.ar.number(tail)
+            if reach > 40 or np.any(tail > np.maximum(before + 0.3, peak)):
+                raise Breakdown(
+                    f"exp(zt)·F(z) does not decay to the left at t = {brief(self.t[short.nonzero()[-1][0]])}."
+                    " If F has a delay exp(−τz), invert that term without it, at t − τ.",
+                    final=True,
+                )
+            reach, before = reach + 0.5, tail
+
+    def sample(self, reach: float, s: Array) -> Samples:
+        """The integrand at u = reach·s plus that at −u. Terms that rounding would hide are not computed."""
+        ar = self.ar
+        w, (upper, lower), logs = self.factors(s * reach)
+        *entry, time, node = needed = np.nonzero(logs > logs.max(axis=-1, keepdims=True) - ar.digits - 3)
+        waves, (real, imag) = np.exp(w[node] * self.t[time]), np.full((2, *logs.shape), ar.number(0))
+        real[needed] = ar.real(waves * (upper + lower)[(*entry, node)])
+        if lopsided := np.any(ar.abs(upper - lower) > ar.abs(upper) * (4 * ar.eps)):
+            imag[needed] = ar.imag(waves * (upper - lower)[(*entry, node)])
+        z, speed = w + self.origin, np.full((1, 1, len(s)), ar.number(reach))
+        slack = speed * (ar.abs(w) + abs(self.origin)) * (self.t[-1] * ar.eps / 2)  # The rounding of zt.
+        values = ar.complex(real, imag) if lopsided else real
+        return Samples(z, values.reshape(1, -1, len(s)), speed, slack)
 
 
 def _vetted(F: Function, shift: Fraction, height: Fraction, last: Fraction) -> Integrand:

@@ -2,7 +2,8 @@
 
 The integral of f/(z − c)^(n+1) cancels least on the circle where max|f| grows like r^n (Bornemann 2011).
 Circles are tried from the inside outwards, up to that one or to the first sign of a singularity. On each,
-one Fourier transform is the trapezoid rule for every n at once, which is what shows those signs.
+one Fourier transform is the trapezoid rule for every n at once, which is what shows those signs. The circle
+chosen then goes to `adapt`.
 """
 
 import math
@@ -18,8 +19,9 @@ from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar, with
 from contour.numerics.functions import Function
 from contour.numerics.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, brief, certify
 from contour.numerics.result import Result
-from contour.quadrature.adaptive import MAX_NODES
+from contour.quadrature.adaptive import adapt
 from contour.quadrature.hankel import turning_point
+from contour.quadrature.panels import Arc, Samples
 from contour.quadrature.paths import Circle, working
 
 MAX_ORDER = 10_000
@@ -91,7 +93,6 @@ class _Spectrum(NamedTuple):
     """The coefficients times radius^power, with a row for each integrand. None if f is not finite."""
     noise: Array = None
     """The error in each term, through aliasing and rounding."""
-    rounding: Array = None
     resolved: bool = False
 
 
@@ -140,34 +141,30 @@ class Laurent:
         return found._replace(value=value, error=error, evaluations=self.evaluations)
 
     def _coefficient(self, choice: _Choice, goal: Goal) -> Estimate:
-        """Double the nodes until the tolerance is met or that stops helping."""
-        ar, n, radius = goal.ar, self.n, goal.ar.number(choice.radius)
-        count = 16 * math.ceil((choice.offset + min((goal.digits + 2) / choice.decay, 1000 + 30 * n)) / 6 + 1)
-        previous = None
-        while True:
-            seen = self._spectrum(radius, count, ar)
-            if seen.terms is None or n not in seen.powers:
-                raise Breakdown(f"f is not finite on the circle of radius {brief(radius)}.")
-            # FLINT rounds towards 0, so its errors within f do not average out over the nodes.
-            bias = 1 if ar is FLOAT64 else math.isqrt(count)
-            value, error = seen.terms[:, n - seen.powers[0]], 4 * bias * seen.noise
-            if np.all(ar.abs(ar.imag(value)) <= error):
-                value, error = ar.real(value), error + ar.abs(ar.imag(value))
-            for power in (n // 2, n - n // 2):  # Neither factor overflows unless the coefficient nearly does.
-                value, error = value * radius**-power, error * radius**-power
-            rough = (error > goal.allowed(value)) & (seen.noise > 4 * seen.rounding)
-            # An analytic f gains many digits from each doubling, and a cut or noise less than one.
-            stalled = previous is not None and not np.any(rough & (seen.noise * 100 < previous))
-            if not rough.any() or stalled or 2 * count > MAX_NODES:
-                break
-            previous, count = seen.noise, 2 * count
+        """The mean of f·u⁻ⁿ round the circle z = center + radius·u, over radiusⁿ."""
+        ar, n = goal.ar, self.n
+        center, radius = working(self.center, ar), ar.number(choice.radius)
+
+        def sample(s: Array) -> Samples:
+            u = ar.mid(ar.complex(*ar.sin_cos_pi(2 * s)[::-1]))
+            z = u * radius + center
+            return Samples(z, self.f(z, ar).reshape(1, -1, len(s)), u[None, None] ** -n, None)
+
+        terms = choice.offset + min((goal.digits + 2) / choice.decay, 1000 + 30 * n)
+        arc = Arc(sample, "periodic", 12 * math.ceil(terms / 6 + 1), uniform=True)
+        found = adapt([arc], goal._replace(atol=goal.atol * radius**n))
+        self.evaluations += found.evaluations
+        value, error = found.value, found.error
+        if np.all(ar.abs(ar.imag(value)) <= error):
+            value, error = ar.real(value), error + ar.abs(ar.imag(value))
+        for power in (n // 2, n - n // 2):  # Neither factor overflows unless the coefficient nearly does.
+            value, error = value * radius**-power, error * radius**-power
         error, unknown = error + ar.abs(value) * ar.eps * (abs(n) + 2), np.any(ar.abs(value) <= error)
-        noisy = np.any(rough & (seen.noise > seen.size * ar.eps**0.6))
         return Estimate(
             ar.mid(value).reshape(self.shape),
             ar.mid(error).reshape(self.shape),
             path=Circle(self.center, choice.radius),
-            trouble=f"{self._singular()} Or else f is noisy." if noisy else "",
+            trouble=found.trouble and f"{self._singular()} Or else f is noisy.",
             magnitude=self._magnitude(radius, ar) if unknown else math.inf,
         )
 
@@ -290,7 +287,7 @@ class Laurent:
         noise = np.maximum(ar.abs(terms[:, np.abs(offsets) >= 3 * count // 8]).max(axis=1), ar.mid(miss))
         rounding = sizes.sum(axis=1) * (ar.eps * (4 + abs(growth)) * (1 + ar.abs(center) / radius) / count)
         floor = np.minimum(np.maximum(size * ar.eps**0.6, rounding), size * 1e-6)
-        return _Spectrum(radius, growth, size, powers, terms, noise + rounding, rounding, all(noise <= floor))
+        return _Spectrum(radius, growth, size, powers, terms, noise + rounding, all(noise <= floor))
 
     def _singular(self) -> Breakdown:
         where = brief(working(self.center, with_digits(16)))

@@ -54,9 +54,11 @@ def test_singularities_beyond_the_bounds_raise(F, t, bounds):
         invert_laplace(F, t, **bounds)
 
 
-def test_a_time_within_a_delay_raises():
+@pytest.mark.parametrize(("height", "t"), [(-1, 0.5), (1e-9, [0.02, 0.1]), (1, [0.9, 3])])
+@pytest.mark.parametrize("digits", [None, 30])
+def test_a_time_within_a_delay_raises(height, t, digits):
     with pytest.raises(AccuracyError, match="delay"):
-        invert_laplace(lambda z: (1 - np.exp(-z)) / z, 0.5)
+        invert_laplace(lambda z: (1 + height * np.exp(-z)) / z, t, digits=digits)
 
 
 def test_a_float64_function_gives_no_false_digits():

@@ -135,3 +135,13 @@ def test_an_essential_singularity_does_not_swallow_a_pole_beside_it(a, pole):
     found = residue(lambda z: np.exp(a / z) / (z - pole), 0)
     with mpmath.workdps(40):
         assert abs(found.value + mpmath.expm1(a / mpmath.mpmathify(pole))) <= found.error
+
+
+def test_the_noise_of_a_float64_function_averages_out_at_high_order():
+    pole = -0.038 + 0.034j
+    assert_right(taylor(lambda z: 1 / complex(pole - z), 150), lambda: mpmath.mpc(pole) ** -151)
+
+
+def test_a_cut_that_only_more_digits_can_see_is_not_integrated_across():
+    with pytest.raises(AccuracyError):
+        residue(lambda z: (1 + 2.0**-70 * np.log(z)) / z, 0, radius=1, digits=30)

@@ -97,7 +97,7 @@ def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION
             z, dz, values = log(s)
             test, slope = basis((z - center) / size, probe, ar)
             parts = test * rise - slope * ((values - start - s * rise) * dz / size)
-            return Samples(z, [parts], np.full((1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)), 0)
+            return Samples(z, parts[None], np.full((1, 1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)))
 
         nodes = 2 * MOMENTS + 6 * round(goal.digits)
         if (

@@ -37,10 +37,12 @@ def exact(name: str, x: Real, *, above: Real = None, least: Real = None, infinit
 
 
 def _fraction(name: str, x: Real) -> Fraction | float:
-    if isinstance(x, np.ndarray) and x.ndim == 0:
-        x = x.item()
+    if type(x) in (int, Fraction):
+        return Fraction(x) if type(x) is int else x
     if isinstance(x, float | np.floating):
         return Fraction(*x.as_integer_ratio()) if math.isfinite(x) else float(x)
+    if isinstance(x, np.ndarray) and x.ndim == 0:
+        return _fraction(name, x.item())
     if isinstance(x, numbers.Rational) and not isinstance(x, bool):
         return Fraction(int(x.numerator), int(x.denominator))
     if isinstance(x, str | Decimal):

@@ -25,6 +25,8 @@ Array: TypeAlias = Any
 Scalar: TypeAlias = Any
 """One working number."""
 
+_AS_IT_IS = nullcontext()
+
 LOCK = threading.RLock()
 """Guards what is process-wide: the precisions of FLINT and mpmath, and the warning filters."""
 
@@ -51,7 +53,7 @@ class Arithmetic(ABC):
 
     def rough(self) -> Any:
         """A context for error estimates, which need the range of the arithmetic but not its digits."""
-        return nullcontext()
+        return _AS_IT_IS
 
     @abstractmethod
     def number(self, x: Any) -> Array:
@@ -122,6 +124,10 @@ class Arithmetic(ABC):
     def log10(self, x: Array) -> Array:
         """log₁₀|x| in float64, whose range holds it even where it does not hold x."""
 
+    def or_zero(self, x: Array) -> Array:
+        """x with 0 in the place of whatever is not finite."""
+        return np.where(self.finite(x), x, self.number(0))
+
     def narrow(self, x: Array) -> Array:
         """x as real numbers if it has no imaginary part, and otherwise as it is."""
         return self.real(x) if self.is_complex(x) and np.all(self.mid(self.imag(x)) == 0) else x
@@ -146,11 +152,11 @@ class Float64(Arithmetic):
 
     def number(self, x: Any) -> Array:
         if type(x) is Fraction:
-            rounded = x.numerator / x.denominator
-            if abs(rounded) < 1e-307 and rounded != x:
+            rounded = operator.truediv(*x.as_integer_ratio())
+            if abs(rounded) < 1e-307 and x and rounded != x:
                 raise OverflowError("A parameter is too small for float64.")
             return np.float64(rounded)
-        if type(x) in (int, float):
+        if type(x) in (int, float, np.float64):
             return np.float64(x)
         x = np.asarray(x)
         if x.dtype == object:

@@ -109,7 +109,8 @@ class Function:
             return
         at = np.array([1, 3, 5]) * len(z) // 7
         spacing = (z[(at + 1) % len(z)] - z[at] if len(z) > 1 else z + 0.3) * np.array([0.05, 0.06, 0.07])
-        rounds, wide = self._rounds(caller, z[at], spacing), (ar.abs(z[at]) + 1) / 1000
+        # Beside the nodes and not at them, since f may be singular at an edge or an atom.
+        rounds, wide = self._rounds(caller, z[at] + spacing / 16, spacing), (ar.abs(z[at]) + 1) / 1000
         if not rounds and np.all(ar.abs(spacing) < wide / 100):
             # Among nodes so close, a rounded f is merely constant. Further off it may not be defined.
             with suppress(Exception):

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import mpmath
@@ -22,7 +23,7 @@ MAX_EXTRA_DIGITS = 1000
 UNDERFLOW = 1e-300
 """Float64 results are not held to errors smaller than this."""
 
-_DEFAULT_RTOL, _HUGE = Fraction(1, 10**12), Fraction(10**300)
+_DEFAULT_RTOL = Fraction(1, 10**12)
 
 
 class Goal(NamedTuple):
@@ -41,7 +42,7 @@ class Goal(NamedTuple):
     @property
     def digits(self) -> float:
         """The significant digits sought, which the arithmetic caps."""
-        return float(min(max(-self.ar.log10(self.rtol), 3), self.ar.digits))
+        return min(max(-float(self.ar.log10(self.rtol)), 3), self.ar.digits)
 
 
 class Estimate(NamedTuple):
@@ -57,6 +58,10 @@ class Estimate(NamedTuple):
     """The likely cause and a remedy, should the error be too large for a reason other than cancellation."""
     magnitude: float = math.inf
     """log₁₀ of a size that the value may have without being 0."""
+
+    def size(self, ar: Arithmetic) -> Array:
+        """What `rtol` is relative to."""
+        return ar.abs(self.value) if self.scale is None else np.maximum(ar.abs(self.value), self.scale)
 
 
 class Breakdown(Exception):
@@ -81,9 +86,8 @@ class LimitedPrecision(Exception):
     """Something can be computed in float64 only. The message says what, and what to do about it."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The caller's `rtol`, `atol` and `digits`, validated."""
+class Settings(NamedTuple):
+    """The caller's `rtol`, `atol` and `digits`."""
 
     rtol: Fraction
     atol: Fraction
@@ -91,6 +95,7 @@ class Settings:
 
     @staticmethod
     def of(rtol: Real, atol: Real, digits: int | None, *, default: Fraction = _DEFAULT_RTOL) -> "Settings":
+        """The settings once they are validated."""
         if digits is not None:
             digits = arguments.integer("digits", digits, least=1, most=MAX_DIGITS)
             default = Fraction(1, 10**digits)
@@ -105,20 +110,19 @@ class Settings:
                 )
         return Settings(rtol, atol, digits)
 
-    def goal(self, extra: int = 0) -> Goal:
+    def goal(self, extra: int = 0, patience: float = 1) -> Goal:
         """The goal of an attempt with `extra` more digits than were asked for."""
         if not extra and not self.digits:
             return Goal(FLOAT64, *self._tolerances(FLOAT64))
         asked = math.log10(self.rtol.denominator) - math.log10(self.rtol.numerator or 1)
         ar = with_digits(max(self.digits or 16, asked) + GUARD_DIGITS + extra)
         with ar.active():
-            return Goal(ar, ar.number(self.rtol / 10**extra), ar.number(self.atol / 10**extra))
+            return Goal(ar, ar.number(self.rtol / 10**extra), ar.number(self.atol / 10**extra), patience)
 
     def _tolerances(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
         if self.digits:
             return ar.number(self.rtol), ar.number(self.atol)
-        rtol, atol = (float(min(x, _HUGE)) for x in (self.rtol, self.atol))
-        return ar.number(rtol), ar.number(max(atol, UNDERFLOW))
+        return ar.number(_clipped(self.rtol)), ar.number(max(_clipped(self.atol), UNDERFLOW))
 
     def export(self, x: Array, ar: Arithmetic) -> Any:
         """Working numbers of `ar` in the form that the caller asked for."""
@@ -134,13 +138,20 @@ class Settings:
             error = error + FLOAT64.export(np.where(np.isinf(value), 0, 2.0**-53 * np.abs(value)))
         return Result(value, error, evaluations, found.path)
 
-    def judge(self, found: Estimate, ar: Arithmetic) -> tuple[Array, Array]:
-        """Which entries miss the tolerance, and the error allowed in each."""
-        size = ar.abs(found.value) if found.scale is None else np.maximum(ar.abs(found.value), found.scale)
+    def unmet(self, found: Estimate, ar: Arithmetic) -> Array:
+        """Which entries miss the tolerance."""
         rtol, atol = self._tolerances(ar)
-        allowed = np.maximum(rtol * size, atol)
-        met = np.asarray((found.error <= allowed) | (found.error == 0), dtype=bool)
-        return ~(met & ar.finite(found.error)), allowed
+        return ~np.asarray((found.error < rtol * found.size(ar)) | (found.error <= atol), dtype=bool)
+
+    def allowed(self, found: Estimate, ar: Arithmetic) -> Array:
+        """The error allowed in each entry."""
+        rtol, atol = self._tolerances(ar)
+        return np.maximum(rtol * found.size(ar), atol)
+
+
+def _clipped(x: Fraction) -> float:
+    n, d = x.as_integer_ratio()
+    return n / d if n.bit_length() - d.bit_length() < 1000 else 1e300
 
 
 def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
@@ -155,7 +166,7 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
     extra, evaluations, previous, broken = 0, 0, math.inf, False
     best, cause, remedy, patience = None, "", "", 1.0
     while extra <= MAX_EXTRA_DIGITS:
-        goal = settings.goal(extra)._replace(patience=patience)
+        goal = settings.goal(extra, patience)
         ar = goal.ar
         with ar.active():
             try:
@@ -175,11 +186,12 @@ def certify(compute: Callable[[Goal], Estimate], settings: Settings) -> Result:
                 remedy = str(limit)
                 break
             evaluations += found.evaluations
-            result, (unmet, allowed) = settings.result(found, ar, evaluations), settings.judge(found, ar)
+            result, unmet = settings.result(found, ar, evaluations), settings.unmet(found, ar)
             if not unmet.any():
                 return _representable(result, found, ar, settings)
             value, error, allowed = (
-                ar.log10(np.asarray(x)[unmet]) for x in (found.value, found.error, allowed)
+                ar.log10(np.asarray(x)[unmet])
+                for x in (found.value, found.error, settings.allowed(found, ar))
             )
         if patience == 1 or not found.trouble:
             cause = found.trouble or _cancellation(value, error, allowed)
@@ -233,31 +245,25 @@ def _in_float64(compute: Callable[[Goal], Estimate], settings: Settings, limit: 
     )
 
 
-def pointwise(
-    compute: Callable[[Array, Arithmetic], tuple[Array, Array]], x: Array, settings: Settings
-) -> Any:
-    """Certified values of a function of each entry of x, where `compute` returns values and errors.
+def pointwise(compute: Callable[[Array, Goal], Estimate], x: Array, settings: Settings) -> Result:
+    """`certify` for a function of each entry of x, whose values have those entries on their last axis.
 
     Only the entries that miss the tolerance, such as those next to a branch point, are computed again.
     """
-    flat, goal = x.ravel(), settings.goal()
-    if not x.size:
-        return np.zeros(x.shape, object if settings.digits else float)
+    goal = settings.goal()
     with goal.ar.active():
         try:
-            found = Estimate(*compute(flat, goal.ar))
-            hard, _ = settings.judge(found, goal.ar)
-            values = settings.export(found.value, goal.ar)
+            found = compute(x, goal)
         except (Breakdown, LimitedPrecision, OverflowError):
-            hard, values = (
-                np.ones(flat.shape, bool),
-                np.zeros(flat.shape, object if settings.digits else float),
-            )
-    if hard.any():
-        again = certify(lambda goal: Estimate(*compute(flat[hard], goal.ar)), settings).value
-        values = values.astype(np.result_type(values, again))
-        values[hard] = again
-    return values.reshape(x.shape) if x.ndim else values.item()
+            return certify(partial(compute, x), settings)
+        first, unmet = settings.result(found, goal.ar, 0), settings.unmet(found, goal.ar)
+    if not unmet.any():
+        return first
+    hard = unmet.reshape(-1, len(x)).any(axis=0)
+    again = certify(partial(compute, x[hard]), settings)
+    value, error = first.value.astype(np.result_type(first.value, again.value)), first.error.copy()
+    value[..., hard], error[..., hard] = again.value, again.error
+    return Result(value, error)
 
 
 def brief(z: Scalar) -> str:

@@ -13,10 +13,9 @@ from itertools import pairwise
 import numpy as np
 
 from contour.numerics.arithmetic import Array, Scalar
-from contour.numerics.clearance import rows
 from contour.numerics.precision import Estimate, Goal, brief, require_resolved
 from contour.quadrature.panels import Arc, Panels, Samples, Span, sums
-from contour.quadrature.rules import PROBES, Rule, rule
+from contour.quadrature.rules import Rule, rule
 
 MAX_NODES = 400_000
 """One attempt stops refining after so many nodes."""
@@ -37,8 +36,8 @@ def adapt(arcs: Sequence[Arc], goal: Goal, offset: Array = 0) -> Estimate:
     """
     ar, meshes = goal.ar, [_Mesh(arc, goal) for arc in arcs]
     while True:
-        panels, evaluations = Panels.join([m.panels for m in meshes]), sum(m.evaluations for m in meshes)
-        value, truncation, rounding = (part.sum(axis=0) for part in panels[:3])
+        panels, evaluations = Panels.join([m.panels for m in meshes]), sum([m.evaluations for m in meshes])
+        value, truncation, rounding = [part.sum(axis=0) if len(part) > 1 else part[0] for part in panels[:3]]
         value, error = ar.mid(value + offset), ar.mid(truncation + rounding)
         allowed = goal.allowed(value)
         if (error <= allowed).all():
@@ -111,23 +110,21 @@ class _Mesh:
         return samples
 
     def _trapezoid(self, n: int) -> None:
-        trapezoid = rule(self.arc.kind, n, self.ar)
+        trapezoid = rule(self.arc.kind, n, self.ar, not self.arc.rate)
         self._whole(trapezoid, self._sample(trapezoid.nodes))
 
     def _whole(self, trapezoid: Rule, samples: Samples) -> None:
-        self.spans, self.samples = _WHOLE, samples
+        self.spans, self.rule, self.samples = _WHOLE, trapezoid, samples
         self.panels = sums(self.arc, _WHOLE, trapezoid, samples, self.ar)
 
     def _triple(self, old: Samples) -> None:
-        finer = rule(self.arc.kind, 3 * (len(old.z) - len(PROBES)), self.ar)
+        finer = rule(self.arc.kind, 3 * self.rule.n, self.ar, not self.arc.rate)
         index = np.arange(len(finer.nodes))
         fresh = (index % 3 != 1) & (index < finer.n)
         order = np.argsort(np.concatenate([index[~fresh], index[fresh]]))
 
         def merge(a: Array, b: Array) -> Array:
-            if isinstance(a, list | tuple):
-                return list(map(merge, a, b))
-            return np.concatenate([a, b], axis=-1)[..., order] if np.ndim(a) else a
+            return None if a is None else np.concatenate([a, b], axis=-1)[..., order]
 
         before = self.panels.roughness(self.ar).max()
         samples = Samples(*map(merge, old, self._sample(finer.nodes[fresh])))
@@ -139,9 +136,9 @@ class _Mesh:
         if not (after < 2 * before < -2 or after > -1) or finer.n >= self.limit:
             self.samples = None
 
-    def _oscillates(self, values: Sequence[Array]) -> bool:
+    def _oscillates(self, values: Array) -> bool:
         """Whether some integrand turns back at many of the nodes, as it does not for a peak or a pole."""
-        table = rows(values)
+        table = values.reshape(-1, values.shape[-1])
         steps = np.diff(table)
         turns = abs(np.diff(steps)) > abs(steps[:, 1:]) + abs(table[:, 2:]) / 1000
         return bool(turns.mean(axis=1).max() > 0.2)
@@ -218,5 +215,5 @@ class _Mesh:
                 distance = np.exp(s[row])
                 s[row], speed[row] = span.anchor + span.side * distance, speed[row] * distance
         at, speed = self._sample(self.ar.mid(s.ravel())), speed.ravel()
-        at = at._replace(weights=at.weights * speed, slack=at.slack * speed if np.ndim(at.slack) else 0)
+        at = at._replace(weights=at.weights * speed, slack=None if at.slack is None else at.slack * speed)
         return sums(self.arc, spans, fejer, at, self.ar)

@@ -45,18 +45,14 @@ class Band(NamedTuple):
         (sine, cosine), length = ar.sin_cos_pi(s / 2), self.length
         # Each point is measured from its nearer end. From the other, rounding would grow with the length.
         middle = np.log1p(width / (2 * left)) + np.log1p(width / (width + 2 * right))
-        u = sine * sine * length
-        low, distance = np.asarray(ar.real(u) < middle, dtype=bool), np.empty_like(u)
-        distance[low] = self._distance(u[low], left, right)
-        distance[~low] = self._distance(cosine[~low] ** 2 * length, right, left)
+        low = np.asarray(ar.real(sine * sine) < middle / length, dtype=bool)
+        root: Array = np.where(low, sine, cosine)
+        grown, far = np.expm1(root * root * length), np.where(low, 1 / (right + width), 1 / (left + width))
+        distance = grown / (grown * far + far + np.where(low, 1 / left, 1 / right))
         rest = width - distance
         above, below = np.where(low, distance, rest), np.where(low, rest, distance)
         speed = (above + left) * ((below + right) * (ar.pi * length / (left + width + right))) * sine * cosine
         return Position(above + lo, above, below), speed
-
-    def _distance(self, u: Array, near: Scalar, far: Scalar) -> Array:
-        grown, reach = np.expm1(u), 1 / (far + self.width)
-        return grown / (grown * reach + (1 / near + reach))
 
     def parameter(self, x: Array, ar: Arithmetic) -> Array:
         """The parameters of real points of the band."""

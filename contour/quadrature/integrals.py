@@ -57,7 +57,7 @@ def line_integral(
             z, dz = piece.trace(s / 2 if mirrored else s)
             values = f(z, ar)
             shape[:] = values.shape[:-1]
-            return Samples(z, [values], dz[None], 0)
+            return Samples(z, values.reshape(1, -1, len(z)), dz[None, None])
 
         cuts = [_nearest(piece, working(z, ar), ar) for z in points]
         mirrored = piece.symmetric and _symmetric(f, piece, cuts, ar)

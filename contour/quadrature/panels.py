@@ -2,32 +2,32 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.precision import Breakdown, brief
-from contour.quadrature.rules import PROBES, SAFETY, Kind, Rule
+from contour.quadrature.rules import SAFETY, Kind, Rule
 
 
 class Samples(NamedTuple):
-    """Integrands at nodes z. Each is a product, values[i] · weights[i], that is never formed."""
+    """Integrands at nodes z. They are the products values[k, m] · weights[k, r], in the order k, r, m.
+
+    The nodes are on the last axis of every array. The products need never be formed.
+    """
 
     z: Array
-    values: Sequence[Array]
-    """Arrays with the nodes on their last axis."""
+    values: Array
     weights: Array
-    """One row for each array of values: dz/ds, times any density."""
-    slack: Array
-    """The error in the weights, beyond rounding. It may be 0."""
-    noise: Array = 0
-    """The same for the last array of values."""
+    """dz/ds, times any density."""
+    slack: Array = None
+    """The error in the weights, beyond rounding."""
+    noise: Array = None
+    """The same for the values."""
 
 
-@dataclass(frozen=True)
-class Arc:
+class Arc(NamedTuple):
     """One part of an integral, over a parameter s from 0 to 1."""
 
     sample: Callable[[Array], Samples]
@@ -42,8 +42,8 @@ class Arc:
     """Whether the values are known to be insensitive to rounding in z."""
     rate: float = 0
     """η, if the integrand is known to be analytic and bounded for |Im πs| < η."""
-    ends: Sequence[Array] = ()
-    """The first few arrays of values at s = 0 and 1. Weights that vanish there would hide a thin layer."""
+    ends: Array = None
+    """The values at s = 0 and 1. Weights that vanish there would hide a thin layer."""
     uniform: bool = False
     """Whether it must stay one trapezoid rule. Panels would converge across a cut, and so hide it."""
 
@@ -73,9 +73,8 @@ class Panels(NamedTuple):
 
     def settle(self, entries: Array) -> "Panels":
         """Count the truncation error of some entries as rounding, which refinement leaves alone."""
-        return self._replace(
-            truncation=self.truncation * ~entries, rounding=self.rounding + self.truncation * entries
-        )
+        value, truncation, rounding, size, where = self
+        return Panels(value, truncation * ~entries, rounding + truncation * entries, size, where)
 
     def roughness(self, ar: Arithmetic) -> Array:
         """log₁₀ of the truncation error over the size."""
@@ -92,85 +91,74 @@ class Panels(NamedTuple):
 def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmetic) -> Panels:
     """Apply one rule to each span's stretch of the samples."""
     n, z = rule.n, at.z.reshape(len(spans), -1)
-    weights = at.weights.reshape(-1, *z.shape)
+
+    def by_span(x: Array) -> Array:
+        return x.reshape(len(x), -1, *z.shape).transpose(2, 0, 1, 3)  # span, k, r or m, node
+
+    values, weights = by_span(at.values), by_span(at.weights)
+    total = _product(rule, weights, values, ar)  # span, k, r, the rule and its null rules, m
+    if not ar.finite(total).all():
+        values, weights, total = _patch(values, weights, z, rule, ar)
+        at = Samples(*(x if x is None else ar.or_zero(x) for x in at))
+    if rule.kind == "open":  # A weight of 0 at an end may stand for 0·∞.
+        total[..., -2:, :] *= np.asarray(weights[..., -2:, None] != 0, dtype=bool)
+    value, nulls, values, weights = total[..., 0, :], total[..., 1:, :], values[..., :n].mT, weights[..., :n]
+    if arc.uniform and ar is FLOAT64:  # Unbiased rounding averages out of the sum, but not of a probe.
+        nulls[..., 1:, :] /= math.isqrt(n)
+    if arc.part:
+        value, nulls = arc.part(value), _split_nulls(arc.part, nulls, weights, values, rule, ar)
+    truncation = ar.abs(nulls).max(axis=-2)
+
     with ar.rough():
-        gauges = abs(weights[..., None, :n])  # The mass of each node, and then any doubt about it.
-        if np.ndim(at.slack):
-            gauges = np.concatenate([gauges, at.slack.reshape(weights.shape)[..., None, :n]], axis=-2)
-        gauges, reach = gauges * rule.matrix[:n, 0], None if arc.tame else _reach(z[:, :n], ar)
-
-    def by_span(values: Array) -> Array:
-        return values.reshape(-1, *z.shape).transpose(1, 2, 0)  # span, node, integrand
-
-    def apply(i: int) -> tuple[Array, ...]:
-        values, gauge = by_span(at.values[i]), gauges[i]
-        total = _product(rule, weights[i], values, ar)
-        if not ar.finite(total).all():
-            values, gauge, total = _patch(values, weights[i], gauge, z, rule, ar)
-        with ar.rough():
-            size, rounding = _rounding(values, gauge, reach, ar)
-            if np.ndim(at.noise) and i == len(weights) - 1:
-                rounding += (gauge[:, :1] @ _or_zero(by_span(at.noise)[:, :n], ar))[:, 0]
-        value, nulls, values = total[:, 0], total[:, 1:], values[:, :n]
-        if rule.kind == "open":  # A weight of 0 at an end may stand for 0·∞.
-            nulls[:, -2:] *= np.asarray(weights[i][:, -2:, None] != 0, dtype=bool)
-        if arc.uniform and ar is FLOAT64:  # Unbiased rounding averages out of the sum, but not of a probe.
-            nulls[:, 1:] /= math.isqrt(n)
-        if arc.part:
-            value, nulls = arc.part(value), _split_nulls(arc.part, nulls, weights[i], values, rule, ar)
-        truncation = ar.abs(nulls).max(axis=1)
-        if i < len(arc.ends):
-            _add_layers(truncation, arc.ends[i].reshape(-1, 2), spans, values, gauge[:, 0], rule, ar)
-        return value, truncation, rounding, size
-
-    parts = zip(*map(apply, range(len(weights))), strict=True)
-    value, truncation, rounding, size = (ar.mid(np.concatenate(part, axis=1)) for part in parts)
+        mass = abs(weights) * rule.weights
+        positive = values.size > 1000 and not ar.is_complex(values) and values.min() >= 0
+        magnitude = values if positive else abs(values)  # The test is cheaper than a large copy.
+        size = mass @ magnitude
+        rounding = size * (8 * ar.eps)
+        if at.slack is not None:
+            rounding += (by_span(at.slack)[..., :n] * rule.weights) @ magnitude
+        if at.noise is not None:
+            rounding += mass @ by_span(at.noise)[..., :n].mT
+        if not arc.tame:
+            rounding += _from_nodes(z[:, None, None, :n], mass, values, ar)
+    if arc.ends is not None:
+        _add_layers(truncation, arc.ends, spans, values, mass, rule, ar)
+    parts = value, truncation, rounding, size
+    value, truncation, rounding, size = [ar.mid(part).reshape(len(z), -1) for part in parts]
     if arc.rate and rule.kind != "open":
         # Null rules see the coefficient n, and the trapezoid rule errs by the coefficient 2n. That is its
         # square, but only analyticity rules out a small, rough term that would not fall further.
         truncation = np.maximum(truncation, size * (3 * np.exp(ar.number(-arc.rate * n))))
         truncation = ar.mid(truncation * (4 * truncation / (size + ar.tiny)))
-    found = Panels(value, truncation, rounding, size, z[:, n // 2])
-    return found.settle(np.asarray(truncation < 8 * rounding, dtype=bool))
+    return Panels(value, truncation, rounding, size, z[:, n // 2]).settle(truncation < 8 * rounding)
 
 
-def _product(rule: Rule, weight: Array, values: Array, ar: Arithmetic) -> Array:
-    """The rule and its null rules on weight·values. The weights go to the smaller factor."""
-    if values.shape[-1] < rule.matrix.shape[1]:
-        return ar.matmul(rule.matrix.T, weight[..., None] * values)
-    return ar.matmul(rule.matrix.T * weight[:, None], values)
+def _product(rule: Rule, weights: Array, values: Array, ar: Arithmetic) -> Array:
+    """The rule and its null rules on weights·values. The weights go to the smaller factor."""
+    (*stack, r, nodes), m = weights.shape, values.shape[-2]
+    if m < len(rule.matrix):
+        terms = (weights[..., None, :] * values[:, :, None]).reshape(-1, nodes)
+        return ar.matmul(terms, rule.matrix.T).reshape(*stack, r, m, -1).mT
+    weighted = (weights[..., None, :] * rule.matrix).reshape(*stack, -1, nodes)
+    return ar.matmul(weighted, values.mT).reshape(*stack, r, -1, m)
 
 
-def _rounding(values: Array, gauge: Array, reach: Array, ar: Arithmetic) -> tuple[Array, Array]:
-    """The integral of |f|, and the error from rounding in the sum, in the weights and in the nodes."""
-    positive = (
-        values.size > 1000 and not ar.is_complex(values) and values.min() >= 0
-    )  # It saves a large copy.
-    values, mass = values[:, : gauge.shape[-1]], gauge[:, :1]
-    size, *doubt = (gauge @ (values if positive else abs(values))).swapaxes(0, 1)
-    rounding = sum(doubt, size * (8 * ar.eps))
-    if reach is not None:
-        share = reach[:, None] * np.minimum(mass[..., 1:], mass[..., :-1])
-        rounding += (share @ abs(values[:, 1:] - values[:, :-1]))[:, 0]
-    return size, rounding
-
-
-def _reach(z: Array, ar: Arithmetic) -> Array:
-    """Rounding a node moves f by eps·|z·f'(z)|, which is this share of the step to its neighbour."""
-    blur = abs(z[:, 1:]) * (2 * ar.eps) + ar.tiny
-    return blur / (ar.abs(z[:, 1:] - z[:, :-1]) + blur)
+def _from_nodes(z: Array, mass: Array, values: Array, ar: Arithmetic) -> Array:
+    """Rounding a node moves f by eps·|z·f'(z)|, which is a known share of the step to its neighbour."""
+    blur = abs(z[..., 1:]) * (2 * ar.eps) + ar.tiny
+    share = blur / (ar.abs(z[..., 1:] - z[..., :-1]) + blur)
+    return (share * np.minimum(mass[..., 1:], mass[..., :-1])) @ abs(values[:, :, 1:] - values[:, :, :-1])
 
 
 def _split_nulls(
-    part: Callable[[Array], Array], nulls: Array, weight: Array, values: Array, rule: Rule, ar: Arithmetic
+    part: Callable[[Array], Array], nulls: Array, weights: Array, values: Array, rule: Rule, ar: Arithmetic
 ) -> Array:
     """What a projection discards must be resolved too, or a pole on the axis would pass unseen."""
     if rule.kind != "even":
         return nulls
     # The discarded part is odd, so its null rule is the last coefficient of a sine series.
-    wave = _or_zero(weight[:, None, : rule.n], ar) * (1 - 2 * (np.arange(rule.n) % 2))
-    last = wave @ values * SAFETY / rule.n
-    return np.concatenate([part(nulls), last - part(last)], axis=1)
+    last = (weights * (1 - 2 * (np.arange(rule.n) % 2)) @ values * SAFETY / rule.n)[..., None, :]
+    return np.concatenate([part(nulls), last - part(last)], axis=-2)
 
 
 def _add_layers(
@@ -183,34 +171,32 @@ def _add_layers(
     ar: Arithmetic,
 ) -> None:
     """Add what may lie between an end and the nearest node: the miss of the interpolant, times their mass."""
-    if rule.kind == "even":
-        places = [(0, 0, 1), (0, 1, -1)]
+    if rule.kind == "even":  # Each place is a span, the first end of the arc that it reaches, and how many.
+        places = [(0, 0, 2)]
     else:
         places = [(i, int(s.start == 1), 1) for i, s in enumerate(spans) if s.tip and s.start in (0, 1)]
-    for row, end, order in places:
-        miss = ar.abs(rule.start @ values[row, ::order] - ends[:, end])
-        truncation[row] += _or_zero(miss, ar) * (mass[row, ::order][0] * 2)
+    for i, end, count in places:
+        miss = ar.or_zero(ar.abs(rule.ends[:count] @ values[i] - ends[..., end : end + count].mT))
+        truncation[i] += 2 * mass[i, ..., :: rule.n - 1][..., :count] @ miss
 
 
-def _or_zero(x: Array, ar: Arithmetic) -> Array:
-    return np.where(ar.finite(x), x, ar.number(0))
-
-
-def _patch(values: Array, weight: Array, gauge: Array, z: Array, rule: Rule, ar: Arithmetic) -> Array:
-    """The values, gauges and sums where some samples are not finite.
+def _patch(values: Array, weights: Array, z: Array, rule: Rule, ar: Arithmetic) -> tuple[Array, Array, Array]:
+    """The values, weights and sums where some samples are not finite.
 
     A failed probe at an end is ignored, since the integrand may be singular there. A lone failure elsewhere
     counts as 0. That looks like a spike, and refinement moves the nodes off it.
     """
-    inner, good = rule.n + len(PROBES), ar.finite(values) & ar.finite(weight)[..., None]
-    failures = (~good[:, :inner]).sum(axis=1).max(axis=1)
-    values, weight, gauge = (_or_zero(x, ar) for x in (values, weight, gauge))
-    total = _product(rule, weight, values, ar)
+    inner = -2 if rule.kind == "open" else None
+    failed = ~(ar.finite(values)[:, :, None] & ar.finite(weights)[..., None, :])
+    failures = failed[..., :inner].sum(axis=-1).max(axis=(1, 2, 3))
+    values, weights = ar.or_zero(values), ar.or_zero(weights)
+    total = _product(rule, weights, values, ar)
     if failures.max() > 1 or not ar.finite(total).all():
         span = failures.argmax()
         raise Breakdown(
-            f"The integrand is not finite at z = {brief(z[span, good[span].all(axis=1).argmin()])}."
+            f"The integrand is not finite at z = {brief(z[span, failed[span].any(axis=(0, 1, 2)).argmax()])}."
             " It must be defined all along the path or the spectrum, and its integral must exist."
         )
-    total[:, 2 + len(PROBES) :][~good[:, inner:]] = ar.number(0)
-    return values, gauge, total
+    if rule.kind == "open":
+        total[..., -2:, :][failed[..., -2:].mT] = ar.number(0)
+    return values, weights, total

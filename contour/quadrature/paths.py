@@ -48,7 +48,7 @@ class Path(Parameters, ABC):
             count = (n + index) // len(pieces)
             if piece.kind == "open" and count > 1:
                 fejer = rule("open", count, ar)
-                s, w = fejer.nodes[:count], fejer.matrix[:count, 0]
+                s, w = fejer.nodes[:count], fejer.weights
             else:
                 s, w = ar.number(np.arange(1, 2 * count, 2)) / (2 * count), ar.number(1) / count
             z, dz = piece.trace(s)

@@ -25,19 +25,30 @@ class Rule(NamedTuple):
     nodes: Array
     """The n nodes in order, then the probes. The last two probes of an open rule are the ends."""
     n: int
+    weights: Array
     matrix: Array
-    """The weights in the first column and null rules in the others, with a row for each node and probe."""
+    """The weights in the first row and null rules in the others, with a column for each node and probe."""
     kind: Kind
-    start: Array
-    """Weights on the n nodes for the value of the interpolant at 0, unless the rule is periodic."""
+    ends: Array
+    """Weights on the n nodes for the values of the interpolant at 0 and 1, unless the rule is periodic."""
 
 
 @lru_cache(maxsize=32)
-def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
-    """The rule of a kind with n nodes. A periodic rule needs n even."""
-    odd, sign, sines = np.arange(1, 2 * n, 2), 1 - 2 * (np.arange(n) % 2), _sines(n, ar)
-    s, sine, cosine = ar.mid(ar.number(odd) / (2 * n)), sines[odd], sines[odd + n]
-    weights, probes, reach = ar.number(1) / n, ar.number(PROBES), [float(SAFETY)] * len(PROBES)
+def rule(kind: Kind, n: int, ar: Arithmetic, probed: bool = True) -> Rule:
+    """The rule of a kind with n nodes. A periodic rule needs n even.
+
+    An even rule can do without probes if a known strip of analyticity rules out aliasing.
+    """
+    odd, sines = np.arange(1, 2 * n, 2), _sines(n, ar)
+    s, weights = ar.mid(ar.number(odd) / (2 * n)), np.full(n, ar.number(1) / n)
+    # Far from a kink all probes see the same one coefficient, so a lower one is a second opinion.
+    degrees = [n - 2 - 2 * (n // 24)] if probed else [n - 1, n - 2]
+    coefficients = sines[(np.outer(degrees, odd) + n) % (4 * n)] * (ar.number(SAFETY) / n)
+    if not probed:
+        return Rule(s, n, weights, np.vstack([weights, coefficients]), kind, None)
+
+    sign, sine, cosine = 2 - odd % 4, sines[1 : 2 * n : 2], sines[n + 1 : 3 * n : 2]
+    probes, reach = ar.number(PROBES), [float(SAFETY)] * len(PROBES)
     probe_sine, probe_cosine = ar.sin_cos_pi(probes[:, None])
     # Barycentric weights for trigonometric and for Chebyshev points: Berrut and Trefethen (2004).
     if kind == "periodic":
@@ -52,13 +63,15 @@ def rule(kind: Kind, n: int, ar: Arithmetic) -> Rule:
             s, probes = ar.mid(ar.sin_cos_pi(s / 2)[0] ** 2), ar.mid((1 - probe_cosine[:, 0]) / 2)
             weights = _fejer(n, ar)
         cardinal = sign * sine / (probe_cosine - cosine)
-    matrix, scale = np.full((n + len(probes), 2 + len(probes)), ar.number(0)), ar.number(reach)
-    # Far from a kink all probes see the same one coefficient, so a lower one is a second opinion.
-    degree = n - 2 - 2 * (n // 24)
-    matrix[:n, 0], matrix[:n, 1] = weights, sines[(degree * odd + n) % (4 * n)] * (ar.number(SAFETY) / n)
-    matrix[:n, 2:] = cardinal.T * (scale / cardinal.sum(axis=1))
-    np.fill_diagonal(matrix[n:, 2:], -scale)
-    return Rule(np.concatenate([s, probes]), n, matrix, kind, (1 + cosine) / (sine * (n * sign)))
+    matrix, scale = np.full((2 + len(probes), n + len(probes)), ar.number(0)), ar.number(reach)
+    matrix[0, :n], matrix[1, :n], matrix[2:, :n] = (
+        weights,
+        coefficients,
+        cardinal * (scale / cardinal.sum(axis=1))[:, None],
+    )
+    np.fill_diagonal(matrix[2:, n:], -scale)
+    start = (1 + cosine) / (sine * (n * sign))
+    return Rule(np.concatenate([s, probes]), n, weights, matrix, kind, np.array([start, start[::-1]]))
 
 
 def _sines(n: int, ar: Arithmetic) -> Array:

@@ -42,7 +42,7 @@ class MarchenkoPastur(Parameters, DeterministicEquivalent):
 
 
 class MarchenkoPasturMeasure(Measure):
-    def __init__(self, c: Fraction, scale: Fraction, ar: Arithmetic) -> None:
+    def __init__(self, c: Fraction, scale: Real, ar: Arithmetic) -> None:
         self.ar, self.singular = ar, c > 1
         self.c, self.defect, self.scale = ar.number(c), ar.number(1 - c), ar.number(scale)
         root = np.sqrt(self.c)

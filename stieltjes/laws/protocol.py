@@ -162,7 +162,11 @@ def at_points(
     if digits is None and points.dtype == object:
         precise = any(isinstance(x, mpmath.mpf | mpmath.mpc) for x in np.asarray(given, dtype=object).flat)
         digits = mpmath.mp.dps if precise else None
-    return pointwise(compute, points, Settings.of(rtol, atol, digits))
+    settings = Settings.of(rtol, atol, digits)
+    if not points.size:
+        return np.zeros(points.shape, object if digits else float)
+    values = pointwise(lambda x, goal: Estimate(*compute(x, goal.ar)), points.ravel(), settings).value
+    return values.reshape(points.shape) if points.ndim else values.item()
 
 
 def sample_shape(p: Any, c: Any) -> tuple[int, int]:

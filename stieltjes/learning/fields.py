@@ -43,33 +43,33 @@ def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
 
 def sides(labels: Array, threshold: Scalar) -> Array:
     """On which side of the threshold each class belongs: ±1. One beyond all the labels leaves their signs."""
-    if labels.min() < threshold < labels.max():
-        return np.where(labels < threshold, -1, 1)
-    return np.where((labels < 0) | (labels == threshold) & (labels < labels.max()), -1, 1)
+    top = max(each := labels.tolist())
+    if min(each) < threshold < top:
+        return np.array([-1 if y < threshold else 1 for y in each])
+    return np.array([-1 if y < 0 or threshold == y < top else 1 for y in each])
 
 
 def classification(
     moments: Fields, labels: Array, shares: Array, threshold: Scalar, ar: Arithmetic
 ) -> Fields:
     """Every field, from the test and train means and variances of each class. A variance may be infinite."""
-    stages = ("test", "train")
     mean, variance = (
-        Field(*(np.array([moments[f"{stage}_{name}"][part] for stage in stages]) for part in (0, 1)))
-        for name in ("mean", "variance")
+        Field(np.array([test.value, train.value]), np.array([test.error, train.error]))
+        for test, train in [(moments[f"test_{x}"], moments[f"train_{x}"]) for x in ("mean", "variance")]
     )
     unbounded = ~ar.finite(variance.value).all(axis=1)
     if diverges := unbounded.any():
         variance = variance._replace(value=np.where(unbounded[:, None], ar.number(0), variance.value))
-    side, bias = sides(labels, threshold)[:, None], mean.value - labels[:, None]
+    side, bias = sides(labels, threshold)[:, None], ar.abs(mean.value - labels[:, None])
     tail = gaussian_tail(Field((mean.value - threshold) * side, mean.error), variance, ar)
-    loss = _average(bias * bias + variance.value, shares)
-    doubt = _average((2 * ar.abs(bias) + mean.error) * mean.error + variance.error, shares)
+    loss = shares @ (bias * bias + variance.value)
+    doubt = shares @ ((2 * bias + mean.error) * mean.error + variance.error) + loss * (4 * ar.eps)
     if diverges:
         loss[unbounded], tail.value.swapaxes(1, 2)[unbounded] = ar.number(np.inf), ar.number(0.5)
         doubt[unbounded] = tail.error.swapaxes(1, 2)[unbounded] = ar.number(0)
-    rate, rate_doubt, scale = _average(tail.value, shares), _average(tail.error, shares), shares @ labels**2
+    rate, rate_doubt, scale = shares @ tail.value, shares @ tail.error, shares @ labels**2
     return moments | {
-        "test_mse": Field(loss[0], doubt[0], scale if np.any(moments["test_mean"].scale) else 0),
+        "test_mse": Field(loss[0], doubt[0], scale if moments["test_mean"].scale else 0),
         "test_error": Field(rate[0], rate_doubt[0], 1),
         "test_error_by_class": Field(tail.value[0], tail.error[0], 1),
         "train_mse": Field(loss[1], doubt[1], scale),
@@ -77,22 +77,18 @@ def classification(
     }
 
 
-def _average(by_class: Array, shares: Array) -> Array:
-    return (by_class * shares[:, None]).sum(axis=-2)
-
-
 def mirrored_classification(moments: Fields, threshold: Scalar, ar: Arithmetic) -> Fields:
-    """The same for two equal classes labelled −1 and +1 that mirror each other, from the moments of +1."""
+    """The same for two equal classes labelled −1 and +1 that mirror each other, from the one row of +1."""
     signs = ar.number([-1, 1])
 
-    def classes(name: str, field: Field) -> Field:
-        value = np.array([-field.value if name.endswith("mean") else field.value, field.value])
-        return Field(value, np.array([field.error] * 2), field.scale)
+    def both(fields: Fields) -> Fields:
+        return {
+            name: Field(signs[:, None] * x if name.endswith("mean") else x.repeat(2, axis=0), *rest)
+            if x.ndim == 2
+            else Field(x, *rest)
+            for name, (x, *rest) in fields.items()
+        }
 
-    both = {name: classes(name, field) for name, field in moments.items()}
     if threshold != 0:
-        return classification(both, signs, abs(signs) / 2, threshold, ar)
-    one = {name: Field(value[1:], error[1:], scale) for name, (value, error, scale) in both.items()}
-    fields = classification(one, signs[1:], signs[1:], threshold, ar) | both
-    fields["test_error_by_class"] = classes("test_error_by_class", fields["test_error"])
-    return fields
+        return classification(both(moments), signs, abs(signs) / 2, threshold, ar)
+    return both(classification(moments, signs[1:], signs[1:], threshold, ar))

@@ -120,7 +120,8 @@ class _ClosedForm(Parameters, Optimizer):
         return [part.reshape(shape)[()] for part in both]
 
     def filters(self, z: Array, t: Array, ar: Arithmetic) -> tuple[Array, Array]:
-        return self._both(z, t[:, None], ar)
+        decay, gain = self._both(z[:, None], t, ar)  # NumPy is quickest with the long axis last.
+        return decay.T, gain.T
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -140,7 +141,7 @@ class GradientFlow(_ClosedForm):
         shifted, time = ar.mid(z + ar.number(self.ridge)), t * ar.number(self.rate)
         change = np.expm1(time * -shifted)
         gain = change * (-1 / ar.number(shifted))
-        if np.any(shifted == 0):
+        if (shifted == 0).any():
             gain = np.where(shifted == 0, time, gain)
         # On the axis 1 + expm1 is good enough, and faster than an exp that underflows. Cauchy's formula needs
         # the decay to full relative accuracy.

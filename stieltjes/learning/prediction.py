@@ -1,5 +1,6 @@
 """Learning curves without training."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
 from typing import Any
@@ -9,8 +10,9 @@ import numpy as np
 from contour.numerics import arguments
 from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import Array
-from contour.numerics.precision import Breakdown, Estimate, Goal, LimitedPrecision, Settings, certify
+from contour.numerics.precision import Estimate, Goal, Settings, pointwise
 from stieltjes.learning.curve import Curve
+from stieltjes.learning.fields import Fields
 from stieltjes.learning.optimizers import GradientFlow, Optimizer
 from stieltjes.learning.problem import Problem, Training
 from stieltjes.measures.routes import METHODS
@@ -45,18 +47,16 @@ def predict(
     times = checked_times(problem, t, optimizer)
     settings = Settings.of(rtol, atol, digits, default=problem.default_rtol)
     threshold, method = arguments.exact("threshold", threshold), arguments.choice("method", method, METHODS)
-    limit = np.asarray(times == np.inf, dtype=bool)
-    finite = np.flatnonzero(~limit)
-    horizon = Fraction(times[finite].max(initial=0))
-    batches = [finite[i : i + _CHUNK] for i in range(0, len(finite), _CHUNK)]
-    jobs = [Training(optimizer, times[index], horizon, threshold, method) for index in batches]
-    if limit.any():
-        jobs.append(Training(optimizer, times[limit][:1], np.inf, threshold, method))
+    layout: dict[str, Any] = {}
+
+    def compute(horizon: Fraction | float, t: Array, goal: Goal) -> Estimate:
+        return _table(problem.fields(Training(optimizer, t, horizon, threshold, method), goal), layout)
+
     tables: list[Array] = []  # Filled as the chunks come, so that only one of them is alive at a time.
-    for index, job in zip([*batches, limit], jobs, strict=False):
-        *parts, layout = _certified(problem, job, settings)
-        tables = tables or [np.empty((len(part), len(times)), part.dtype) for part in parts]
-        tables[0][:, index], tables[1][:, index] = parts
+    for place, chunk, horizon in _chunks(times):
+        found = pointwise(partial(compute, horizon), chunk, settings)
+        tables = tables or [np.empty((len(found.value), len(times)), found.value.dtype) for _ in range(2)]
+        tables[0][:, place], tables[1][:, place] = found.value, found.error
     curve, numerical_error = ({name: table[rows].T for name, rows in layout.items()} for table in tables)
     ar = settings.goal().ar
     with ar.active():
@@ -74,32 +74,27 @@ def checked_times(problem: Problem, t: Any, optimizer: Optimizer) -> Array:
     return times
 
 
-def _certified(
-    problem: Problem, training: Training, settings: Settings
-) -> tuple[Array, Array, dict[str, Any]]:
-    """All the fields as the rows of one table, their errors, and the rows of each field."""
-    layout: dict[str, Any] = {}
+def _chunks(times: Array) -> Iterator[tuple[Any, Array, Fraction | float]]:
+    """Where some of the times are, those times, and the latest of their kind. All infinite ones share one."""
+    limit = np.asarray(times == np.inf, dtype=bool)
+    finite = np.flatnonzero(~limit)
+    horizon = Fraction(times[finite].max(initial=0))
+    for start in range(0, len(finite), _CHUNK):
+        span = slice(start, start + _CHUNK)
+        place = span if len(finite) == len(times) else finite[span]  # A slice is quicker to fill.
+        yield place, times[place], horizon
+    if len(finite) < len(times):
+        yield limit, times[limit][:1], np.inf
 
-    def compute(training: Training, goal: Goal) -> Estimate:
-        fields, row = problem.fields(training, goal), 0
-        for name, (value, _, _) in fields.items():
-            layout[name] = row if value.ndim == 1 else slice(row, row + len(value))
-            row += 1 if value.ndim == 1 else len(value)
-        table = np.empty((3, row, len(training.t)), np.asarray(goal.ar.eps).dtype)
-        for name, field in fields.items():
-            for part, entries in zip(table, field, strict=True):
-                part[layout[name]] = entries
-        return Estimate(table[0], table[1], scale=table[2])
 
-    goal = settings.goal()
-    with goal.ar.active():
-        try:
-            found = compute(training, goal)
-        except (Breakdown, LimitedPrecision, OverflowError):
-            result = certify(partial(compute, training), settings)
-            return result.value, result.error, layout
-        result, hard = settings.result(found, goal.ar, 0), settings.judge(found, goal.ar)[0].any(axis=0)
-    if hard.any():  # Only the times that miss the tolerance need more digits.
-        again = certify(partial(compute, training._replace(t=training.t[hard])), settings)
-        result.value[:, hard], result.error[:, hard] = again.value, again.error
-    return result.value, result.error, layout
+def _table(fields: Fields, layout: dict[str, Any]) -> Estimate:
+    """All the fields as the rows of one table. The rows of each are noted in `layout`."""
+    count = 0
+    for name, (value, _, _) in fields.items():
+        layout[name] = count if value.ndim == 1 else slice(count, count + len(value))
+        count += 1 if value.ndim == 1 else len(value)
+    values, errors, scales = np.empty((3, count, value.shape[-1]), value.dtype)
+    for name, field in fields.items():
+        rows = layout[name]
+        values[rows], errors[rows], scales[rows] = field
+    return Estimate(values, errors, scale=scales)

@@ -58,8 +58,10 @@ def _partial_masses(measure: Measure, band: Band, ends: Array) -> tuple[Array, A
             at, speed = band.at(np.outer(ends, s).ravel(), ar)
             density, slack = measure.density(at)
             speed = speed.reshape(len(ends), -1) * ends[:, None]
-            noise = slack[0].reshape(speed.shape) * speed if np.ndim(slack) else 0
-            return Samples(s, [density[0].reshape(speed.shape) * speed], np.full((1, len(s)), one), 0, noise)
+            noise = slack.reshape(1, *speed.shape) * speed if np.ndim(slack) else None
+            return Samples(
+                s, density.reshape(1, *speed.shape) * speed, np.full((1, 1, len(s)), one), noise=noise
+            )
 
         found = adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
         return found.value, found.error

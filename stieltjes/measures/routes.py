@@ -1,15 +1,15 @@
 """The two routes to ∫ f dμ = −(1/2πi)∮ f(z) m(z) dz: round a contour, or collapsed onto the spectrum."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from contour.numerics.arithmetic import Array, Scalar
-from contour.numerics.clearance import Values, bend, noise, rows
+from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.clearance import Values, bend, noise
 from contour.numerics.precision import Breakdown, Estimate, Goal, brief
 from contour.quadrature.adaptive import adapt
 from contour.quadrature.band import Band
@@ -28,7 +28,7 @@ class Integrand(NamedTuple):
     """What to integrate, and over which part of the spectrum."""
 
     values: Values
-    """An array for each row of the measure, all of one shape."""
+    """Arrays of one shape, for the rows of the measure in turn."""
     domain: Limits | None = None
     """If known: f is analytic and bounded in the disc between these two real points. None is infinity."""
     points: Sequence[Scalar] = ()
@@ -36,23 +36,24 @@ class Integrand(NamedTuple):
     over: Limits = (None, None)
     proven: bool = False
     """Whether `domain` is a theorem rather than a guide, which halves the nodes of the collapsed route."""
+    share: int = 1
+    """Each array serves so many rows."""
 
 
 def spectral_integral(
     f: Integrand, measure: Measure, goal: Goal, method: str = "auto", path: Path | None = None
 ) -> Estimate:
-    """The integrals of each array of f against its row of the measure, stacked on the first axis."""
-    routes: dict[str, Callable[[Integrand, Measure, Goal], Estimate]]
-    routes = {"residues": collapsed, "contour": partial(around, path=path)}
+    """The integrals of f, with the rows of the measure on the first axis."""
     if method != "auto" or path is not None:
-        return routes["contour" if path else method](f, measure, goal)
+        return around(f, measure, goal, path) if path or method == "contour" else collapsed(f, measure, goal)
+    first, second = (collapsed, around) if measure.prefers == "residues" else (around, collapsed)
     try:
-        return routes.pop(measure.prefers)(f, measure, goal)
-    except Breakdown as first:
+        return first(f, measure, goal)
+    except Breakdown as failure:
         try:
-            return routes.popitem()[1](f, measure, goal)
-        except Breakdown as second:
-            raise first if measure.prefers == "residues" else second from None
+            return second(f, measure, goal)
+        except Breakdown as other:
+            raise failure if first is collapsed else other from None
 
 
 def selected(part: Interval, over: Limits) -> bool:
@@ -63,70 +64,98 @@ def selected(part: Interval, over: Limits) -> bool:
     return (over[0] is None or over[0] < part[0]) and (over[1] is None or part[1] < over[1])
 
 
-def _check_mass(measure: Measure, found: Array, error: Array, goal: Goal) -> None:
+def _with_ones(values: Sequence[Array], ar: Arithmetic) -> Array:
+    """The arrays as a stack of matrices, each with the constant 1 as a last row. Its integral is the mass."""
+    n = values[0].shape[-1]
+    one = ar.number(1) + np.zeros((1, n), int)
+    return np.concatenate([row for v in values for row in (v.reshape(-1, n), one)]).reshape(
+        len(values), -1, n
+    )
+
+
+def _without_masses(table: Array, shape: tuple[int, ...]) -> Array:
+    return table[:, :-1].reshape(len(table), *shape)
+
+
+def _finish(found: Estimate, shape: tuple[int, ...], f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     """Convergence does not prove that all of the spectrum was taken in. A known mass does."""
-    ar = goal.ar
-    allowed = 4 * error + measure.variation * (10 * goal.rtol + 1000 * ar.eps)
-    if not np.all(ar.abs(found - measure.mass) <= allowed):
-        raise Breakdown(
-            f"Part of the spectrum was missed: its mass is off by {brief((measure.mass - found)[0])}."
-            " Check the law's bounds, its point masses and the branch of its transform.",
-            final=True,
-        )
+    ar, value, error = goal.ar, found.value, found.error
+    if f.over == (None, None) and not found.trouble:
+        missing = measure.mass - value[:, -1]
+        allowed = 4 * error[:, -1] + measure.variation * (10 * goal.rtol + 1000 * ar.eps)
+        if not (ar.abs(missing) <= allowed).all():
+            raise Breakdown(
+                f"Part of the spectrum was missed: its mass is off by {brief(missing[0])}."
+                " Check the law's bounds, its point masses and the branch of its transform.",
+                final=True,
+            )
+    return Estimate(_without_masses(value, shape), _without_masses(error, shape), *found[2:])
 
 
 def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     """Integrals of the density over the bands, plus the residues at the atoms."""
-    ar, k, atoms = goal.ar, len(measure.mass), measure.atoms()
-    whole = f.over == (None, None)
-    kept = np.array([whole or selected((x, x), f.over) for x in atoms.x], dtype=bool)
-    value, error = _residues(f, measure, atoms, kept)
-    bands = [b for b in measure.bands() if selected((b.lo, b.hi), f.over)]
-    if not bands:
-        if whole:
-            _check_mass(measure, atoms.mass.sum(axis=1), (atoms.slack + 0 * atoms.mass).sum(axis=1), goal)
-        return Estimate(ar.narrow(value), error, len(atoms.x))
-    # The masses ride along as k more integrands.
-    atol = np.concatenate([(goal.atol + 0 * error).ravel(), measure.variation * (goal.rtol + 1000 * ar.eps)])
-    offset = np.concatenate([value.ravel(), atoms.mass[:, kept].sum(axis=1)])
-    arcs = [_arc(f, measure, band, goal, RESOLUTION * min(1, 8 / len(bands))) for band in bands]
-    found = adapt(arcs, goal._replace(atol=atol), offset)
-    if whole and not found.trouble:
-        slack = (atoms.slack + 0 * atoms.mass).sum(axis=1)
-        _check_mass(measure, found.value[-k:], found.error[-k:] + slack, goal)
-    value, error = found.value[:-k].reshape(value.shape), found.error[:-k].reshape(value.shape) + error
-    return found._replace(value=ar.narrow(value), error=error, evaluations=found.evaluations + len(atoms.x))
+    ar, k, atoms = goal.ar, len(measure.mass), _present(measure.atoms(), f.over, goal.ar)
+    bands, count = [b for b in measure.bands() if selected((b.lo, b.hi), f.over)], len(atoms.x)
+    # One call of f serves the atoms and the ends of the bands. Their middles tell its shape if those fail.
+    marks = [x for b in bands for x in (b.lo, b.hi, b.lo + b.width / 2)]
+    values = f.values(np.concatenate([atoms.x, marks if marks or count else [sum(measure.bounds) / 2]]))
+    shape, fixed = values[0].shape[:-1], _with_ones(values, ar)
+    atol = (measure.variation * (goal.rtol + 1000 * ar.eps))[:, None].repeat(fixed.shape[1], axis=1)
+    value, error = _residues(f, measure, atoms, fixed[..., :count]) if count else (0 * atol,) * 2
+    found = Estimate(value, error)
+    if bands:
+        _without_masses(atol, shape)[...] = goal.atol
+        resolution = RESOLUTION * min(1, 8 / len(bands))
+        arcs = [
+            _arc(f, measure, band, goal, resolution, fixed[..., count + 3 * i :][..., :2])
+            for i, band in enumerate(bands)
+        ]
+        found = adapt(arcs, Goal(ar, goal.rtol, atol.ravel(), goal.patience), value.ravel())
+        value, error = found.value.reshape(k, -1), found.error.reshape(k, -1) + error
+    found = Estimate(ar.narrow(value), error, found.evaluations + count, trouble=found.trouble)
+    return _finish(found, shape, f, measure, goal)
 
 
-def _residues(f: Integrand, measure: Measure, atoms: Atoms, kept: Array) -> tuple[Array, Array]:
-    """Σ mass·f(x) over some of the atoms, and its error."""
-    ar = measure.ar
-    kept = kept & (ar.abs(atoms.mass) + atoms.slack > 0).any(axis=0)
-    x, blur = atoms.x[kept], atoms.blur[kept]
-    if not len(x):
-        zero = np.full(np.shape(f.values(np.array([sum(measure.bounds) / 2])))[:-1], ar.number(0))
-        return zero, zero
-    here = np.array(f.values(x))
+def _present(atoms: Atoms, over: Limits, ar: Arithmetic) -> Atoms:
+    """The atoms in a range that may have any mass."""
+    if not len(atoms.x):
+        return atoms
+    slack = atoms.slack + 0 * atoms.mass
+    kept = (ar.abs(atoms.mass) + slack > 0).any(axis=0)
+    if over != (None, None):
+        kept &= [selected((x, x), over) for x in atoms.x]
+    return Atoms(atoms.x[kept], atoms.mass[:, kept], atoms.blur[kept], slack[:, kept])
+
+
+def _residues(f: Integrand, measure: Measure, atoms: Atoms, here: Array) -> tuple[Array, Array]:
+    """Σ mass·f(x) and its error, given `here`, the values at the atoms."""
+    ar, (x, mass, blur, slack) = measure.ar, atoms
     if not (finite := ar.finite(here)).all():
-        where = x[finite.reshape(-1, len(x)).all(axis=0).argmin()]
+        where = x[finite.all(axis=(0, 1)).argmin()]
         raise Breakdown(
             f"f is not finite at {brief(where)}, where the spectrum has an atom. Leave it out with over=."
         )
-    shape, size = (len(atoms.mass), *[1] * (here.ndim - 2), len(x)), ar.abs(here)
-    mass, slack = (m[:, kept].reshape(shape) for m in (atoms.mass, atoms.slack + 0 * atoms.mass))
-    error = size * (ar.abs(mass) * ((16 if f.domain else 8) * ar.eps) + slack)
-    if np.any(blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)):
-        sides = np.split(np.array(f.values(np.concatenate([x + blur, x - blur]))), 2, axis=-1)
-        above, below = (np.where(ar.finite(side), ar.abs(side - here), size) for side in sides)
-        error += np.maximum(above, below) * ar.abs(mass)
+
+    def values(x: Array) -> Array:
+        return _with_ones(f.values(x), ar)
+
+    size = ar.abs(here)
+    doubt = size * ((16 if f.domain else 8) * ar.eps)
+    if (blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)).any():
+        sides = np.split(values(np.concatenate([x + blur, x - blur])), 2, axis=-1)
+        doubt += np.max([np.where(ar.finite(side), ar.abs(side - here), size) for side in sides], axis=0)
     if not f.domain:  # On a band the null rules see the noise in f. Here nothing else would.
         width = ar.mid(measure.bounds[1] - measure.bounds[0])
-        scale = width if width > 0 else ar.number(1)
-        error += noise(f.values, x, scale, ar) * ar.abs(mass)
-    return (here * mass).sum(axis=-1), error.sum(axis=-1)
+        doubt[:, :-1] += noise(f.values, x, width if width > 0 else ar.number(1), ar).reshape(
+            len(here), -1, len(x)
+        )
+    mass, slack = mass.reshape(-1, f.share, len(x)), slack.reshape(-1, f.share, len(x))
+    value = (mass[:, :, None] * here[:, None]).sum(axis=-1)  # Pairwise, unlike a matrix product.
+    error = ar.abs(mass) @ doubt.mT + slack @ size.mT
+    return value.reshape(len(atoms.mass), -1), error.reshape(len(atoms.mass), -1)
 
 
-def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: float) -> Arc:
+def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: float, ends: Array) -> Arc:
     """One band as an arc, mapped to suit both the density and f."""
     ar, singular = goal.ar, False
     if f.domain:
@@ -140,12 +169,10 @@ def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: flo
         band = band if scale is None or singular else band.within(scale, band.right)
 
     def sample(s: Array) -> Samples:
-        at, speed = band.at(s, ar)
+        (at, speed), shape = band.at(s, ar), (-1, f.share, len(s))
         density, slack = measure.density(at)
-        weights, one = density * speed, np.full((1, len(s)), ar.number(1))
-        doubt = slack * speed if np.ndim(slack) else 0
-        slack = np.vstack([doubt, 0 * one]) if np.ndim(slack) else 0
-        return Samples(at.x, [*f.values(at.x), weights], np.vstack([weights, one]), slack, doubt)
+        slack = (slack * speed).reshape(shape) if isinstance(slack, np.ndarray) else None
+        return Samples(at.x, _with_ones(f.values(at.x), ar), (density * speed).reshape(shape), slack)
 
     # A bounded f has the strip |Im u| < π/2 to itself. An unknown one is presumed smoother, but is sampled
     # finely enough for narrow features to show.
@@ -155,8 +182,8 @@ def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: flo
         nodes = max(nodes, resolution * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
     kind: Kind = "open" if singular else "even"
-    ends = () if f.proven else f.values(np.array([band.lo, band.hi]))
-    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, bool(f.domain), rate * f.proven, ends)
+    known = (rate, None) if f.proven else (0, ends)
+    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, bool(f.domain), *known)
 
 
 def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None) -> Estimate:
@@ -168,6 +195,8 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
         )
     # Aim first for a little more than rtol, which is enough unless the value is small beside f.
     floor = goal.atol / (30 * measure.variation.max() + ar.tiny)
+    if np.ndim(floor):
+        floor = floor.reshape(-1, f.share, *floor.shape[1:]).min(axis=1)
     for digits, tight in dict.fromkeys(
         [(min(goal.digits + 2, ar.digits), False), (ar.digits + 1, measure.loose)]
     ):
@@ -178,13 +207,11 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
             reduce(add, parts) for parts in zip(*(_apply(rule, measure) for rule in fits), strict=True)
         )
         evaluations += sum(len(rule.z) for rule in fits)
-        if f.over == (None, None):
-            _check_mass(measure, value[:, -1], error[:, -1], goal)
-        shape = np.shape(fits[0].values)[:-1]
-        value, error = value[:, :-1].reshape(shape), error[:, :-1].reshape(shape)
-        if np.all(error <= goal.allowed(value)):
+        found = Estimate(value, error, evaluations, reduce(add, (rule.path for rule in fits)))
+        found = _finish(found, fits[0].values[0].shape[:-1], f, measure, goal)
+        if np.all(found.error <= goal.allowed(found.value)):
             break
-    return Estimate(value, error, evaluations, reduce(add, (rule.path for rule in fits)))
+    return found
 
 
 def fitted(
@@ -220,22 +247,20 @@ def fitted(
 
 def _apply(rule: Fit, measure: Measure) -> tuple[Array, Array]:
     """Sums and errors with a row for each measure. The last column is its mass."""
-    ar, k = measure.ar, len(measure.mass)
+    ar, k, terms = measure.ar, len(measure.mass), _with_ones(rule.values, measure.ar)
+
+    def against(weights: Array, stack: Array) -> Array:
+        return (weights.reshape(len(stack), -1, stack.shape[-1]) @ stack.mT).reshape(k, -1)
+
     m, slack = measure.transform(rule.z)
-    terms = np.concatenate(
-        [rows(rule.values).reshape(k, -1, len(rule.z)), np.full((k, 1, len(rule.z)), ar.number(1))], axis=1
-    )
-    value = (terms @ (m * rule.w)[..., None])[..., 0]
-    share = ar.abs(m * rule.w)
-    rounding = ar.abs(terms) @ (share * (8 * ar.eps) + slack * ar.abs(rule.w))[..., None]
+    value, share = against(m * rule.w, terms), ar.abs(m * rule.w)
+    rounding = against(share * (8 * ar.eps) + slack * ar.abs(rule.w), ar.abs(terms))
+
     # The error is ∫(f − r) dμ. Each node stands for the mass near it, apart from any that cancels.
     nearby, after = np.full((k, len(rule.x)), ar.number(0)), np.searchsorted(rule.x, ar.mid(ar.real(rule.z)))
     for neighbour in (after - 1, after):
         np.add.at(nearby.T, np.clip(neighbour, 0, len(rule.x) - 1), share.T)
-    miss, ripple = (
-        np.concatenate([x[:-1].reshape(k, -1, len(rule.x)), np.tile(x[-1], (k, 1, 1))], axis=1)
-        for x in (rule.miss, rule.ripple)
-    )
-    hidden = (measure.variation - abs(measure.mass))[:, None] * ripple.sum(axis=2) * 4 / len(rule.x)
-    error = (miss @ (2 * nearby[..., None]) + rounding)[..., 0] + hidden
+    hidden = (measure.variation - abs(measure.mass))[:, None].repeat(len(rule.x), axis=1) * 4 / len(rule.x)
+    order = np.column_stack([np.arange(len(rule.miss) - 1).reshape(len(terms), -1), [-1] * len(terms)])
+    error = against(2 * nearby, rule.miss[order]) + against(hidden, rule.ripple[order]) + rounding
     return ar.mid(ar.real(value) if rule.real else value), ar.mid(error)

@@ -65,59 +65,54 @@ class Isotropic(Parameters, Problem):
 
     def fields(self, training: Training, goal: Goal) -> Fields:
         ar = goal.ar
-        value, error = self._limit(ar) if training.ridgeless_limit else self._integrals(training, goal)
-        s, total, sigma2 = (ar.number(x) for x in (self.snr, self.snr + self.c, self.sigma2))
-        test, train = (
-            [part[row] * total + (part[row + 2] * sigma2 if self.sigma2 else 0) for part in (value, error)]
-            for row in (1, 2)
-        )
+        found = self._limit(ar) if training.ridgeless_limit else self._integrals(training, goal)
+        s, total, sigma2 = ar.number(self.snr), ar.number(self.snr + self.c), ar.number(self.sigma2)
+        # Values and then errors, each for the test and then the training scores.
+        mean, square = found[:, :2] * np.array([[s], [total]]), found[:, 2:4] * total
+        if self.sigma2:
+            square += found[:, 4:] * sigma2
         if training.ridgeless_limit and self.c == 1:
-            test = [ar.number([np.inf]), ar.number([0])]
-        mean, doubt = value[0] * total, error[0] * total
+            square[:, 0, 0] = ar.number([np.inf, 0])
+        (fit, doubt), (energy, error) = mean[:, 1:], square[:, 1:]
         moments = {
-            "test_mean": Field(value[0] * s, error[0] * s),
-            "test_variance": Field(*test),
-            "train_mean": Field(mean, doubt),
+            "test_mean": Field(*mean[:, :1]),
+            "test_variance": Field(*square[:, :1]),
+            "train_mean": Field(fit, doubt),
             "train_variance": nonnegative(
-                Field(train[0] - mean * mean, train[1] + 2 * ar.abs(mean) * doubt, train[0]), ar
+                Field(energy - fit * fit, error + 2 * ar.abs(fit) * doubt, energy), ar
             ),
         }
         return mirrored_classification(moments, ar.number(training.threshold), ar)
 
-    def _integrals(self, training: Training, goal: Goal) -> tuple[Array, Array]:
-        """The integrals above, in the order of the rows of `_Measures`."""
-        ar, measure = goal.ar, _Measures(self, goal.ar)
+    def _integrals(self, training: Training, goal: Goal) -> Array:
+        """The integrals above in the order of the rows of `_Measures`, stacked on their errors."""
+        ar, measure, method = goal.ar, _Measures(self, goal.ar), training.optimizer
 
         def values(z: Array) -> list[Array]:
             decay, gain = training.filters(z, ar)
             square = gain * z
             square *= gain
-            return [gain, square, square, *[decay * decay] * 2] if self.sigma2 else [gain, square, square]
+            return [gain, square, decay * decay] if self.sigma2 else [gain, square]
 
         # The terms in decay² become astronomically small, and matter only beside those in gain², whose
         # rough size at the top of the spectrum is enough to know.
         rtol, atol = goal.rtol / 5, np.full((len(measure.mass), len(training.t)), goal.atol / 5)
         if self.sigma2:
-            time = ar.number(np.minimum(training.t, 1e300)) * ar.number(
-                exact("rate", training.optimizer.rate)
-            )
-            gain = time / (
-                1 + time * (measure.bounds[1] + ar.number(exact("ridge", training.optimizer.ridge)))
-            )
-            atol[3:] += gain * gain * (rtol * ar.number((self.snr + self.c) / self.sigma2))
-        f = Integrand(values, training.domain(ar), proven=isinstance(training.optimizer, GradientFlow))
-        found = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)
+            time = ar.number(np.minimum(training.t, 1e300)) * ar.number(exact("rate", method.rate))
+            gain = time / (1 + time * (measure.bounds[1] + ar.number(exact("ridge", method.ridge))))
+            atol[4:] += gain * gain * (rtol * measure.total / ar.number(self.sigma2))
+        f = Integrand(values, training.domain(ar), proven=isinstance(method, GradientFlow), share=2)
+        value, error, *_ = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)
         # A decay is good to rounding beside 1, not beside itself, which a large sigma2 brings out.
-        found.error[3:] += (6 * np.sqrt(ar.abs(found.value[3:])) + 8 * ar.eps) * ar.eps
-        return found.value, found.error
+        error[4:] += (6 * np.sqrt(ar.abs(value[4:])) + 8 * ar.eps) * ar.eps
+        return np.array([value, error])
 
-    def _limit(self, ar: Arithmetic) -> tuple[Array, Array]:
+    def _limit(self, ar: Arithmetic) -> Array:
         """The same at t = inf, where gain = 1/x and decay marks the null space: ν's transform at 0."""
-        c, s = self.c, self.snr
-        first = self._first_inverse_moment
+        c, s, first = self.c, self.snr, self._first_inverse_moment
         second = 0 if c == 1 else first * (1 - s * first) / abs(1 - c)  # Infinite at c = 1.
-        value = ar.number([[first], [second], [first], [max(1 - 1 / c, 0)], [0]])
-        return value, value * (4 * ar.eps)
+        value = ar.number([first, first, second, first, max(1 - 1 / c, 0), 0])[:, None]
+        return np.array([value, value * (4 * ar.eps)])
 
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
         p, n = sample_shape(p, self.c)
@@ -137,39 +132,40 @@ class Isotropic(Parameters, Problem):
 
 
 class _Measures(Measure):
-    """ν, ν/x and ν again; and with a random start, MP and x·MP.
+    """A pair for each filter, to give a test and a training moment: ν and ν, ν/x and ν, MP and x·MP.
 
-    ∫ gain² dν is taken as ∫ x·gain² dν/x, because near 0 a path would meet gain² at the size of t².
+    The last pair serves only a random start. ∫ gain² dν is taken as ∫ x·gain² dν/x, because near 0 a
+    path would meet gain² at the size of t².
     """
 
     def __init__(self, problem: Isotropic, ar: Arithmetic) -> None:
         c, s = problem.c, problem.snr
-        self.ar, self.law = ar, MarchenkoPasturMeasure(c, Fraction(1), ar)
-        self.rows = 5 if problem.sigma2 else 3
+        self.ar, self.law = ar, MarchenkoPasturMeasure(c, 1, ar)
+        self.rows = 6 if problem.sigma2 else 4
         self.s, self.total, excess = ar.number(s), ar.number(s + c), ar.number(s * s - c)
         # ν has a pole at 1 + c + s + c/s. It is an atom if s² > c, and lies on the other sheet otherwise.
         self.gap = (excess / (self.s + np.sqrt(self.law.c))) ** 2
         self.bulk = band(*self.law.bulk[:3], self.gap / self.s if s else None)
         self.spike = (self.bulk.hi + self.bulk.right, excess / self.s**2) if excess > 0 else None
         self.bounds = (self.law.bounds[0], self.spike[0] if self.spike else self.bulk.hi)
-        self.mass = self.variation = ar.number([1, 1, 1, 1, 1][: self.rows])
-        self.mass[1] = ar.number(problem._first_inverse_moment)
+        self.mass = self.variation = ar.number([1] * self.rows)
+        self.mass[2] = ar.number(problem._first_inverse_moment)
 
     def bands(self) -> list[Band]:
         return [self.bulk]
 
     def atoms(self) -> Atoms:
-        columns = [[0, 0, 0, 0, -self.law.defect / self.law.c, 0]] if self.law.singular else []
+        columns = [[0, 0, 0, 0, 0, -self.law.defect / self.law.c, 0]] if self.law.singular else []
         if self.spike:
             x, mass = self.spike
-            columns.append([x, mass, mass / x, mass, 0, 0])
-        x, *mass = self.ar.number(np.reshape(columns, (-1, 6)).T)
-        return Atoms(x, np.array(mass[: self.rows]), x * (4 * self.ar.eps))
+            columns.append([x, mass, mass, mass / x, mass, 0, 0])
+        table = self.ar.number(columns).reshape(-1, 7).T
+        return Atoms(table[0], table[1 : 1 + self.rows], table[0] * (4 * self.ar.eps))
 
     def density(self, at: Position) -> tuple[Array, Array]:
         root = np.sqrt(at.above * at.below) / (2 * self.ar.pi)
         nu, flat = root / (at.below * self.s + self.gap), root / self.law.c
-        return np.array([nu, nu / at.x, nu, flat / at.x, flat][: self.rows]), 0
+        return np.array([nu, nu, nu / at.x, nu, flat / at.x, flat][: self.rows]), 0
 
     def transform(self, z: Array) -> tuple[Array, Array]:
         ar, c, ((m,), (error,)) = self.ar, self.law.c, self.law.transform(z)
@@ -182,6 +178,6 @@ class _Measures(Measure):
         else:
             inverse = nu / (plain * (1 + self.s))
             inverse_doubt = (doubt / ar.abs(plain) + ar.abs(nu) * (error * c)) / (1 + self.s)
-        values = [nu, inverse, nu, m, m * plain]
-        errors = [doubt, inverse_doubt, doubt, error, ar.abs(plain) ** 2 * error]
+        values = [nu, nu, inverse, nu, m, m * plain]
+        errors = [doubt, doubt, inverse_doubt, doubt, error, ar.abs(plain) ** 2 * error]
         return np.array(values[: self.rows]), np.array(errors[: self.rows])

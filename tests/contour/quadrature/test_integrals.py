@@ -99,7 +99,7 @@ def test_null_rules_vanish_on_what_the_nodes_resolve(kind, ar):
     with ar.active():
         found = rule(kind, 16, ar)
         values = 5 * found.nodes**4 if kind == "open" else 2 * ar.sin_cos_pi(2 * found.nodes)[1] ** 2
-        integral, *nulls = values @ found.matrix
+        integral, *nulls = found.matrix @ values
         assert max(ar.abs(np.array([integral - 1, *nulls]))) < 1000 * ar.eps
 
 
@@ -124,7 +124,7 @@ def test_bad_arguments_are_named(call, name):
 
 def test_rounding_in_the_sum_counts_even_when_the_samples_are_smooth_to_the_last_bit():
     def sample(s):
-        return Samples(s, [np.full(len(s), 0.1)], np.ones((1, len(s))), 0)
+        return Samples(s, np.full((1, 1, len(s)), 0.1), np.ones((1, 1, len(s))))
 
     found = adapt([Arc(sample, "periodic", 4, tame=True, rate=10)], Goal(FLOAT64, 1e-12, 0))
     assert found.error[0] >= 0.1 * FLOAT64.eps

@@ -192,3 +192,10 @@ def test_bad_arguments_are_named(call, name):
 def test_a_spike_below_its_threshold_has_no_residue(snr):
     broken, whole = (predict(Isotropic(0.5, snr), 3, method=method) for method in ("residues", "contour"))
     assert broken.test_mean == pytest.approx(whole.test_mean, rel=2e-12)
+
+
+def test_the_error_of_a_loss_covers_its_own_rounding():
+    # Without signal the test loss is 1 plus a tiny variance, whose error is below the rounding of the sum.
+    problem, t = Isotropic(0.03, 0), [1e-4, 1e-3, 1e-2]
+    rough, precise = predict(problem, t), predict(problem, t, digits=30)
+    assert np.all(abs(precise.test_mse - rough.test_mse) <= rough.numerical_error["test_mse"])

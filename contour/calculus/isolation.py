@@ -101,6 +101,20 @@ class Search:
         parts.sort(key=lambda part: -part[1].variation)
         return [root for part in parts for root in self.within(*part, ar, [], cuts + 1)]
 
+    def confirm(self, region: Region, roots: list[Root], rough: Census, ar: Arithmetic) -> Census | None:
+        """A census that shows the roots to be all there are, if they are. `rough` is one with fewer digits.
+
+        With its roots divided out f needs fewer nodes, and a few sums can tell that nothing is left.
+        """
+
+        def deflated(z: Array, ar: Arithmetic) -> Array:
+            factors = ((z - location) ** -order for location, order, _ in converted(roots, ar))
+            return ar.mid(math.prod(factors, start=self.f(z, ar)))
+
+        seen = census(deflated, region, Goal(ar, self.goal.rtol, 0), count=3)
+        seen = seen._replace(variation=rough.variation, outline=rough.outline)
+        return seen if np.all(ar.abs(seen.moments) <= _unexplained(seen, roots, ar)[1]) else None
+
     def _in_disc(self, circle: Circle, ar: Arithmetic) -> list[Root]:
         region = circle.pieces(ar)
         return self.within(region, self._census(region, circle.radius, ar), ar, [])
@@ -233,7 +247,7 @@ def _unexplained(seen: Census, roots: list[Root], ar: Arithmetic) -> tuple[Array
         return seen.moments, 2 * seen.error
     z, error = (np.array([root[field] for root in roots]) for field in (0, 2))
     weights = np.array([root.order * seen.winding(seen.local(root.location)) for root in roots])
-    values, slopes = basis((z - seen.center) / seen.size, seen.probe, ar)
+    values, slopes = basis((z - seen.center) / seen.size, len(seen.moments) - 1, seen.probe, ar)
     blur = (error + ar.abs(z) * ar.eps) * np.abs(weights) / seen.size
     return ar.mid(seen.moments - values @ weights), ar.mid(2 * seen.error + ar.abs(slopes) @ blur)
 

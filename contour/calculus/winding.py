@@ -64,20 +64,22 @@ class Census(NamedTuple):
         return float(np.abs(start + along * side - u).min())
 
 
-def basis(u: Array, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
+def basis(u: Array, count: int, probe: float, ar: Arithmetic) -> tuple[Array, Array]:
     """The functions that are summed over the roots, one to a row, and their derivatives.
 
-    The powers of u come first. The last has a pole just outside, at u = `probe`, and so contains all the
+    Powers of u come first. The last has a pole just outside, at u = `probe`, and so contains all the
     higher powers: the roots of (z³⁰ − ½)/(z³⁰ + ½) leave no trace in the lower ones.
     """
-    powers = np.cumprod([u * 0 + 1, *[u] * (MOMENTS - 1)], axis=0)
+    powers = np.cumprod([u * 0 + 1, *[u] * (count - 1)], axis=0)
     inverse = 1 / (ar.number(probe) - u)
     pole = inverse * (probe - 1) ** 2
-    slopes = powers[:-1] * np.arange(1, MOMENTS)[:, None]
+    slopes = powers[:-1] * np.arange(1, count)[:, None]
     return np.vstack([powers, pole]), np.vstack([u * 0, slopes, pole * inverse])
 
 
-def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION) -> Census:
+def census(
+    f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION, count: int = MOMENTS
+) -> Census:
     """The sums over the zeros and poles in a region, the kth to an error of (k + 1)²·`goal.rtol` or so."""
     ar = goal.ar
     z = ar.mid(np.concatenate([edge.trace(ar.number(_GRID))[0] for edge in region]))
@@ -95,18 +97,16 @@ def census(f: Integrand, region: Region, goal: Goal, most: float = MAX_VARIATION
         def sample(s: Array) -> Samples:
             # Less its linear part, log f is 0 at both ends, and periodic on a closed edge.
             z, dz, values = log(s)
-            test, slope = basis((z - center) / size, probe, ar)
+            test, slope = basis((z - center) / size, count, probe, ar)
             parts = test * rise - slope * ((values - start - s * rise) * dz / size)
             return Samples(z, parts[None], np.full((1, 1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)))
 
         nodes = 2 * MOMENTS + 6 * round(goal.digits)
-        if (
-            log.edge.kind == "periodic"
-        ):  # The nearest root sets the rate at which the trapezoid rule converges.
+        if log.edge.kind == "periodic":  # The nearest root sets the trapezoid rule's rate of convergence.
             nodes = int(np.clip(goal.digits * 0.9 / log.nearest(), nodes, 10 * nodes))
         return Arc(sample, log.edge.kind, nodes)
 
-    degree = np.append(np.arange(MOMENTS), MOMENTS // 4) + 1
+    degree = np.append(np.arange(count), count // 4) + 1
     while True:
         found = adapt(
             [arc(log) for log in logs], Goal(ar, goal.rtol, max(goal.rtol, 100 * noise) * degree**2)

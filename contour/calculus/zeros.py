@@ -1,9 +1,9 @@
 """The zeros and poles of a meromorphic function inside a path. `contour.calculus.isolation` finds them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -90,38 +90,47 @@ def poles(
     return list(map(weighed, found))
 
 
-def find_roots(f: Integrand, path: Path, goal: Goal, rough: Sequence[Root] = ()) -> tuple[list[Root], Census]:
-    """One attempt at all the zeros and poles, from left to right, and the sums that vouch for them.
+class Roots(NamedTuple):
+    """All the zeros and poles inside a path, and the sums that vouch for them."""
+
+    roots: list[Root]
+    whole: Census
+
+
+def find_roots(f: Integrand, path: Path, goal: Goal, rough: Roots | None = None) -> Roots:
+    """One attempt at the roots, from left to right.
 
     f is called as f(z, ar) on and inside the path only, with finer arithmetics than `goal.ar` where needed.
-    Any `rough` roots save a search, but the sums still judge the list.
+    A `rough` attempt saves a search, but the sums still judge the list.
 
     Raises:
         Breakdown: If a root lies on the path, or f is not meromorphic inside it.
     """
     goal = Goal(goal.ar, min(goal.rtol, goal.ar.number(1e-12)), 0)  # A looser search would merge roots.
-    roots, whole = _complete(f, path, goal, rough)
+    roots, whole = found = _complete(f, path, goal, rough)
     if whole.noise > 10 * goal.rtol:  # Enough to hide a close zero and pole.
-        fine = finer(goal.ar)
-        with fine.active(), suppress(LimitedPrecision):
-            roots = _complete(f, path, Goal(fine, fine.number(goal.rtol), 0), roots)[0]
+        with (fine := finer(goal.ar)).active(), suppress(LimitedPrecision):
+            roots = _complete(f, path, Goal(fine, fine.number(goal.rtol), 0), found).roots
 
     def position(root: Root) -> tuple[Any, ...]:
         # Real parts that agree but for rounding, as those of a conjugate pair do, must not decide the order.
         u = whole.local(root.location)
         return round(u.real, 11), round(u.imag, 11), goal.ar.mid(goal.ar.real(root.location))
 
-    return sorted(converted(roots, goal.ar), key=position), whole
+    return Roots(sorted(converted(roots, goal.ar), key=position), whole)
 
 
-def _complete(f: Integrand, path: Path, goal: Goal, rough: Sequence[Root]) -> tuple[list[Root], Census]:
-    """Sharpen some roots and find the rest."""
-    ar, region = goal.ar, path.pieces(goal.ar)
+def _complete(f: Integrand, path: Path, goal: Goal, rough: Roots | None) -> Roots:
+    """Sharpen the roots that are known, and find the rest."""
+    ar, region, known = goal.ar, path.pieces(goal.ar), []
+    if rough:
+        search = Search(f, goal, rough.whole)
+        known = [new for z, m, error in converted(rough.roots, ar) for new in search.isolate(z, error, m, ar)]
+        if whole := search.confirm(region, known, rough.whole, ar):
+            return Roots(known, whole)
     whole = census(f, region, goal)
     require_analytic(f, whole, ar)
-    search = Search(f, goal, whole)
-    known = [root for z, m, error in converted(rough, ar) for root in search.isolate(z, error, m, ar)]
-    return search.within(region, whole, ar, known), whole
+    return Roots(Search(f, goal, whole).within(region, whole, ar, known), whole)
 
 
 def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[list[Zero], Census]:
@@ -129,31 +138,31 @@ def _certified(f: Function, path: Path, settings: Settings, sign: int) -> tuple[
     arguments.instance("path", path, Path)
     if not _closed(path):
         raise ValueError(f"path must be closed, and {path} is not")
-    attempts: list[tuple[list[Root], Census]] = []
-
-    def wanted() -> list[Root]:
-        return [root for root in attempts[-1][0] if root.order * sign > 0]
+    latest: Roots | None = None
 
     def compute(goal: Goal) -> Estimate:
+        nonlocal latest
         ar = goal.ar
-        if settings.digits and not attempts:
+        if settings.digits and not latest:
             try:  # Float64 finds most roots, and most reasons to refuse, far sooner.
-                attempts.append(_complete(f, path, Goal(FLOAT64, np.float64(1e-12), 0), []))
+                latest = _complete(f, path, Goal(FLOAT64, np.float64(1e-12), 0), None)
             except Breakdown as breakdown:
                 if breakdown.final:
                     raise
-        attempts.append(find_roots(f, path, goal, attempts[-1][0] if attempts else ()))
-        value, error = (ar.number([root[field] for root in wanted()]) for field in (0, 2))
+        latest = find_roots(f, path, goal, latest)
+        value, error = (
+            ar.number([root[i] for root in latest.roots if root.order * sign > 0]) for i in (0, 2)
+        )
         # No relative tolerance can be met at 0, so there it is relative to the path.
         extent = ar.abs(path.pieces(ar)[0].trace(ar.number([0, 0.5]))[0]).max()
         scale = np.where(ar.abs(value) <= error, extent, 0 * extent)
         return Estimate(value, error, path=path, scale=scale, trouble="Rounding errors in f blur a root.")
 
     found = certify(compute, settings)
-    entries = zip(wanted(), found.value.tolist(), found.error.tolist(), strict=True)
-    return [Zero(z if z.imag else z.real, abs(root.order), error) for root, z, error in entries], attempts[
-        -1
-    ][1]
+    roots, whole = cast(Roots, latest)
+    orders = [root.order * sign for root in roots if root.order * sign > 0]
+    entries = zip(found.value.tolist(), orders, found.error.tolist(), strict=True)
+    return [Zero(z if z.imag else z.real, order, error) for z, order, error in entries], whole
 
 
 def _closed(path: Path) -> bool:

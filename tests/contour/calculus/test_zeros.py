@@ -152,3 +152,11 @@ def test_a_function_that_is_not_meromorphic_is_refused_after_few_nodes(f, words,
 
 def test_a_function_may_overflow_and_underflow_on_the_path():
     assert_roots(zeros(lambda z: np.exp(900 * z) * (z - 0.25j), UNIT), [(0.25j, 1)])
+
+
+def test_many_digits_confirm_the_roots_with_few_nodes_and_still_see_a_faint_pair():
+    calls = []
+    assert len(zeros(lambda z: calls.append(z) or np.sin(z), Circle(0, 10), digits=50)) == 7
+    assert sum(map(np.size, calls)) < 6000
+    found = zeros(lambda z: np.sin(z) * (1 + 2.0**-80 / (z**4 - 1)), Circle(0, 4), digits=30)
+    assert [round(abs(zero.location), 6) for zero in found].count(1) == 4

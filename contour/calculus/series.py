@@ -30,6 +30,9 @@ MAX_GROWTH = 200
 SPARE_DIGITS = 50
 """With no radius to go by, so many more digits are used to look for faint singularities."""
 
+_TILT = 0.4807
+"""Every circle is sampled from this one odd direction, because singularities favour the axes."""
+
 
 def residue(
     f: Callable[[Any], Any],
@@ -90,10 +93,14 @@ class _Spectrum(NamedTuple):
     size: Array
     powers: Array = None
     terms: Array = None
-    """The coefficients times radius^power, with a row for each integrand. None if f is not finite."""
+    """The terms of the series at the first node, with a row for each integrand. None if f is not finite."""
     noise: Array = None
     """The error in each term, through aliasing and rounding."""
     resolved: bool = False
+
+    def visible(self, ar: Arithmetic) -> Array:
+        """The powers whose terms stand clear of the noise."""
+        return self.powers[np.any(ar.abs(self.terms) > 30 * self.noise[:, None], axis=0)]
 
 
 class _Choice(NamedTuple):
@@ -151,7 +158,7 @@ class Laurent:
             return Samples(z, self.f(z, ar).reshape(1, -1, len(s)), u[None, None] ** -n, None)
 
         terms = choice.offset + min((goal.digits + 2) / choice.decay, 1000 + 30 * n)
-        arc = Arc(sample, "periodic", 12 * math.ceil(terms / 6 + 1), uniform=True)
+        arc = Arc(sample, "periodic", 14 * math.ceil(terms / 6 + 1), uniform=True)
         found = adapt([arc], goal._replace(atol=goal.atol * radius**n))
         self.evaluations += found.evaluations
         value, error = found.value, found.error
@@ -210,12 +217,12 @@ class Laurent:
                     return None
                 inner = [*inner[-1 if self.n >= 0 else 0 :], held]
                 radius = min(ar.mid(radius * step), ar.mid(highest * 0.95))
-            singular = self.n >= 0 and _has_powers_below(0, held, ar)
+            singular = self.n >= 0 and any(held.visible(ar) < 0)
             if singular or not all(_explained(seen, held) for seen in inner):
                 return None
-            essential = inner and _has_powers_below(min(held.growth, 0) - 8, held, ar)
+            essential = inner and any(held.visible(ar) < min(held.growth, 0) - 8)
             if essential and not (self.limit or closely):
-                return self._innermost(held, ar)
+                return self._innermost(held, ar.number(bottom), ar)
             return self._forecast(self._climb(held, step, highest, ar, closely), ar, closely)
 
     def _climb(self, held: _Spectrum, step: float, top: Scalar, ar: Arithmetic, closely: bool) -> _Spectrum:
@@ -233,22 +240,44 @@ class Laurent:
             if outer and outer.resolved and outer.growth < self.n + 0.5 and _agree(held, outer, ar):
                 held = outer
             else:
-                step = math.sqrt(step)
+                step, top = math.sqrt(step), min(top, ar.mid(radius * 0.999))
         return held
 
-    def _innermost(self, held: _Spectrum, ar: Arithmetic) -> _Choice:
+    def _innermost(self, held: _Spectrum, bottom: Scalar, ar: Arithmetic) -> _Choice:
         """An essential singularity would hide a pole from `_agree`, so keep close and pay with digits."""
         radii = (held.radius / 1.5**k for k in range(14, 0, -1))
         circles = (
             self._resolve(r, 1024, ar, 1024) for r in radii if self._spectrum(r, 16, ar).growth > -MAX_GROWTH
         )
-        choice = self._forecast(next((seen for seen in circles if seen.resolved), held), ar, False)
+        held = next((seen for seen in circles if seen.resolved), held)
+        self._refuse_poles(bottom, held.radius * 1.2, ar)
+        choice = self._forecast(held, ar, False)
         return choice._replace(spare=max(choice.spare, choice.bound + 10))
+
+    def _refuse_poles(self, bottom: Scalar, top: Scalar, ar: Arithmetic) -> None:
+        """By Jensen's formula the mean of log|f| is convex in log r, unless a pole takes 1 from its slope.
+
+        The mean is easy to find where f is far too wild to resolve, unless zeros crowd in.
+        """
+        depths = np.append(0, np.geomspace(0.05, ar.log10(top / bottom) * math.log(10), 8))
+        radii, slopes = top * np.exp(-ar.number(depths)), []
+        for count in (59, 61):
+            u = ar.complex(*ar.sin_cos_pi(ar.number(2 * np.arange(count)) / count + _TILT))
+            values = self.f(np.outer(radii, u).ravel() + working(self.center, ar), ar)
+            logs = np.log(ar.abs(values)).reshape(-1, len(radii), count)
+            slopes.append(FLOAT64.number(np.diff(logs.sum(axis=-1) / count)) / np.diff(depths))
+        doubt = 3 * abs(slopes[0] - slopes[1]) + FLOAT64.number(ar.abs(logs).sum(axis=-1) * ar.eps)[:, 1:]
+        if np.any(slopes[0] + doubt < np.maximum.accumulate(slopes[0] - doubt, axis=1) - 0.5):
+            raise Breakdown(
+                f"f has a pole within {brief(top)} of its essential singularity, which hides it. Give its"
+                " distance as radius, or go round both with integrate.",
+                final=True,
+            )
 
     def _forecast(self, held: _Spectrum, ar: Arithmetic, closely: bool) -> _Choice:
         offset = math.ceil(abs(self.n - held.growth))
         fall = np.clip(-ar.log10((held.noise / (held.size + ar.tiny)).max()), 1, ar.digits)
-        decay = float(fall) / (len(held.powers) * 3 / 8)
+        decay = float(fall) / (np.abs(held.visible(ar) - held.growth).max(initial=0) + 1)
         spare = min(1.1 * decay * offset, 3000) + 1
         if ar is not FLOAT64:  # On a tiny circle, f may cancel as 1 − cos(z²) does.
             spare += SPARE_DIGITS / 2 + 4 * max(0, -float(ar.log10(held.radius)))
@@ -268,8 +297,11 @@ class Laurent:
     def _spectrum(self, radius: Scalar, count: int, ar: Arithmetic) -> _Spectrum:
         """The series from `count` nodes. Its error shows in the last terms, and at a probe off the circle."""
         center, turn = working(self.center, ar), ar.complex(ar.number(0), 2 * ar.pi / count)
-        first, probe = ar.number(0.15625), ar.number(0.382 + 0.125j)
-        u = ar.mid(np.exp(np.append(ar.number(np.arange(count)) + first, probe) * turn)) * radius
+        probe = ar.number(0.2258 + 0.125j)
+        u = ar.mid(
+            np.exp(np.append(ar.number(np.arange(count)), probe) * turn)
+            * (ar.complex(*ar.sin_cos_pi(ar.number(_TILT))) * radius)
+        )
         values = ar.complex(self.f(u + center, ar))
         self.shape, values = values.shape[:-1], values.reshape(-1, count + 1)
         sizes, self.evaluations = ar.abs(values), self.evaluations + count + 2
@@ -281,8 +313,7 @@ class Laurent:
         # The window of powers follows the growth, so that a pole of high order is not aliased.
         offsets = np.arange(count) - count // 2
         powers = offsets + round(growth)
-        terms = np.array([ar.fft(row[:-1])[powers % count] for row in values])
-        terms = ar.mid(terms * np.exp(turn * -first * powers) / count)
+        terms = np.array([ar.fft(row[:-1])[powers % count] for row in values]) / count
         miss = ar.abs(terms @ np.exp(turn * probe * powers) - values[:, -1]) / math.sqrt(count)
         noise = np.maximum(ar.abs(terms[:, np.abs(offsets) >= 3 * count // 8]).max(axis=1), ar.mid(miss))
         rounding = sizes.sum(axis=1) * (ar.eps * (4 + abs(growth)) * (1 + ar.abs(center) / radius) / count)
@@ -315,10 +346,6 @@ def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:
         terms.append(seen.terms[:, index] * np.where(seen.powers[index] == powers, scale, 0 * one))
         doubt = doubt + seen.noise[:, None] * scale
     return bool(np.all(ar.abs(terms[0] - terms[1]) <= 30 * doubt))
-
-
-def _has_powers_below(power: float, seen: _Spectrum, ar: Arithmetic) -> bool:
-    return bool(np.any(ar.abs(seen.terms[:, seen.powers < power]) > 30 * seen.noise[:, None]))
 
 
 def _explained(inner: _Spectrum, outer: _Spectrum) -> bool:

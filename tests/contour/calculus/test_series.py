@@ -145,3 +145,21 @@ def test_the_noise_of_a_float64_function_averages_out_at_high_order():
 def test_a_cut_that_only_more_digits_can_see_is_not_integrated_across():
     with pytest.raises(AccuracyError):
         residue(lambda z: (1 + 2.0**-70 * np.log(z)) / z, 0, radius=1, digits=30)
+
+
+@pytest.mark.parametrize("pole", [0.004, -0.0004 - 0.00488j, 0.002j, 1e-8, 1e-20])
+def test_a_pole_too_near_to_an_essential_singularity_is_refused(pole):
+    with pytest.raises(AccuracyError, match="has a pole within"):
+        residue(lambda z: np.exp(1 / z) / (z - pole), 0)
+
+
+@pytest.mark.parametrize(
+    ("f", "truth"),
+    [
+        (lambda z: np.exp(z**-3) * z * z, 1),
+        (lambda z: np.cos(1 / z) * z, -0.5),
+        (lambda z: np.exp(1 / z) * (z - 2.0**-10), 0.5 - 2.0**-10),
+    ],
+)
+def test_neither_zeros_nor_rounding_are_taken_for_such_a_pole(f, truth):
+    assert_right(residue(f, 0), lambda: truth)

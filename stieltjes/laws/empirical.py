@@ -172,7 +172,8 @@ class Empirical(DeterministicEquivalent):
             return super().resolvent(z, a, b, rtol=rtol, atol=atol, digits=digits)
         form, aim = form_of(a, b), Settings.of(rtol, atol, digits)
 
-        def compute(z: Array, ar: Arithmetic) -> tuple[Array, Array]:
+        def compute(z: Array, goal: Goal) -> tuple[Array, Array]:
+            ar = goal.ar
             f = Integrand(lambda x: [1 / (x - arithmetic_of(x).number(ar.number(z))[:, None])])
             found = self.integral(f, form, Goal(ar, ar.number(aim.rtol), ar.number(aim.atol)), "residues")
             return found.value[0], found.error[0]
@@ -196,7 +197,8 @@ class Empirical(DeterministicEquivalent):
     def cdf(self, x: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """The share of the eigenvalues that are at most x, or cannot be told from x."""
 
-        def compute(x: Array, ar: Arithmetic) -> tuple[Array, Array]:
+        def compute(x: Array, goal: Goal) -> tuple[Array, Array]:
+            ar = goal.ar
             spectrum = self._spectrum(ar)
             values, blur = spectrum.eigenvalues(ar), ar.number(spectrum.blur)
             least = np.sort(ar.mid(np.where(blur > 0, values - blur - ar.abs(values) * (2 * ar.eps), values)))
@@ -209,7 +211,8 @@ class Empirical(DeterministicEquivalent):
         """The least eigenvalue x with cdf(x) ≥ q, to the accuracy of `atoms`."""
         levels = arguments.array("q", q, least=0, most=1)
 
-        def compute(q: Array, ar: Arithmetic) -> tuple[Array, Array]:
+        def compute(q: Array, goal: Goal) -> tuple[Array, Array]:
+            ar = goal.ar
             atoms = self.measure(ar).atoms()
             counts = np.cumsum(np.rint(FLOAT64.number(atoms.mass[0]) * self.p).astype(int))
             # A float q is compared with floats, so that 0.1 of 10 eigenvalues is one of them.

@@ -82,3 +82,31 @@ class MarchenkoPasturMeasure(Measure):
     def density(self, at: Position) -> tuple[Array, Array]:
         root = np.sqrt(at.above / self.scale * (at.below / self.scale))
         return (root / (at.x * (2 * self.ar.pi * self.c)))[None], 0
+
+    def partial_masses(self, band: Band, ends: Array) -> tuple[Array, Array]:
+        """The closed form, arranged as a sum of positive terms so that it keeps its digits in the tail.
+
+        With r² = min(c, 1/c), x = lo + width·sin²(θ/2) and tan α = r·sin θ/(1 − r·cos θ), the bulk's share is
+        (θ − sin θ + (1 + r)(1 − cos θ)·tan α/r + (1 − r²)(tan α − α)/r²)/π.
+        """
+        ar, (at, _), one = self.ar, band.at(ends, self.ar), self.ar.number(1)
+        larger = max(self.c, one)
+        r, gap = np.sqrt(self.c) / larger, abs(self.defect) / larger
+        low, high = ar.abs(at.above / band.width), ar.abs(at.below / band.width)
+        half = ar.arcsin(np.sqrt(np.minimum(low, high)))
+        rise, run = np.sqrt(low * high) * (2 * r), low * (2 * r) + gap / (1 + r)
+        tangent, slant = rise / run, np.sqrt(rise * rise + run * run)
+        sine = np.minimum(ar.mid(rise / slant), one)
+        theta = np.where(low < high, 2 * half, ar.pi - 2 * half)
+        lag, small_lag = _less_sine(np.array([theta, ar.arcsin(sine)]), ar)
+        excess = tangent * sine * rise / (slant + run) - small_lag  # tan α − α, which loses only a third.
+        mass = ar.mid(lag + low * tangent * (2 + 2 / r) + excess * (gap / (r * r))) / (ar.pi * larger)
+        return mass, mass * (ar.tiny / low + 16 * ar.eps)
+
+
+def _less_sine(x: Array, ar: Arithmetic) -> Array:
+    """x − sin x for x up to π, by its series."""
+    square, total = x * x, 0
+    for k in range(int(ar.digits / 2) + 8, 0, -1):
+        total = (1 - total) * square / (2 * k * (2 * k + 1))
+    return x * total

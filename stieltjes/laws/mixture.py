@@ -64,7 +64,8 @@ class Mixture(DeterministicEquivalent):
         points = arguments.array("z", z, real=False)
 
         def component(a: int) -> Any:
-            def compute(z: Array, ar: Arithmetic) -> tuple[Array, Array]:
+            def compute(z: Array, goal: Goal) -> tuple[Array, Array]:
+                ar = goal.ar
                 z = ar.number(z)
                 found = Spectrum(self.classes, ar).solution(ar.complex(z))
                 g = np.where(ar.finite(found.m), found.g[:, a], found.m)

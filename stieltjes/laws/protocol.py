@@ -80,7 +80,8 @@ class DeterministicEquivalent:
         return self._transform(form_of(a, b), z, rtol, atol, digits)
 
     def _transform(self, form: Form, z: Any, rtol: Real, atol: Real, digits: int | None) -> Any:
-        def compute(z: Array, ar: Arithmetic) -> tuple[Array, Array]:
+        def compute(z: Array, goal: Goal) -> tuple[Array, Array]:
+            ar = goal.ar
             measure, z = self.measure(ar, form), ar.number(z)
             m, error = measure.transform(ar.complex(z))
             if not ar.finite(m).all():
@@ -107,10 +108,16 @@ class DeterministicEquivalent:
         return self._describe(distribution.ppf, "q", q, rtol, atol, digits)
 
     def _describe(
-        self, formula: Callable[[Measure, Array], tuple[Array, Array]], name: str, x: Any, *settings: Any
+        self,
+        formula: Callable[[Measure, Array, Goal], tuple[Array, Array]],
+        name: str,
+        x: Any,
+        *settings: Any,
     ) -> Any:
         points = arguments.array(name, x, infinite=True)
-        return at_points(lambda x, ar: formula(self.measure(ar), ar.number(x)), points, x, *settings)
+        return at_points(
+            lambda x, goal: formula(self.measure(goal.ar), goal.ar.number(x), goal), points, x, *settings
+        )
 
     def support(
         self, *, rtol: Real = None, atol: Real = 0, digits: int | None = None
@@ -151,7 +158,7 @@ class DeterministicEquivalent:
 
 
 def at_points(
-    compute: Callable[[Array, Arithmetic], tuple[Array, Array]],
+    compute: Callable[[Array, Goal], tuple[Array, Array]],
     points: Array,
     given: Any,
     rtol: Real,
@@ -165,7 +172,7 @@ def at_points(
     settings = Settings.of(rtol, atol, digits)
     if not points.size:
         return np.zeros(points.shape, object if digits else float)
-    values = pointwise(lambda x, goal: Estimate(*compute(x, goal.ar)), points.ravel(), settings).value
+    values = pointwise(lambda x, goal: Estimate(*compute(x, goal)), points.ravel(), settings).value
     return values.reshape(points.shape) if points.ndim else values.item()
 
 

@@ -1,18 +1,22 @@
 """The density, distribution function and quantiles of a probability measure, each with its error."""
 
+import math
+from functools import cached_property
+
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from contour.numerics.arithmetic import Array, Scalar
-from contour.numerics.precision import Goal
+from contour.numerics.precision import Estimate, Goal
 from contour.quadrature.adaptive import adapt
 from contour.quadrature.band import Band, Position
 from contour.quadrature.panels import Arc, Samples
 from stieltjes.measures.measure import Measure
 
-_CHUNK = 1024
+_CHUNK, _FEW = 1024, 16
 
 
-def pdf(measure: Measure, x: Array) -> tuple[Array, Array]:
+def pdf(measure: Measure, x: Array, goal: Goal) -> tuple[Array, Array]:
     ar = measure.ar
     value, error = np.full((2, len(x)), ar.number(0))
     if not (bands := measure.bands()):
@@ -47,31 +51,63 @@ def _at_edge(measure: Measure, band: Band, side: int, doubt: Scalar) -> tuple[Sc
     return inner, abs(outer - inner) * (2 * near[1] / near[0]) + inner * (8 * ar.eps), inner
 
 
-def _partial_masses(measure: Measure, band: Band, ends: Array) -> tuple[Array, Array]:
-    """The mass of a band up to each of the parameters `ends`."""
-    if known := measure.partial_masses(band, ends):
-        return known
-    ar = measure.ar
+class _Masses:
+    """The mass of a band up to parameters s, and its error.
 
-    def chunk(ends: Array) -> tuple[Array, Array]:
+    Without a formula, each takes a quadrature. So many points share one cosine series of the mass per unit s
+    instead, wherever that meets the tolerance: it does not far in the lower tail, or if an edge is no root.
+    """
+
+    def __init__(self, measure: Measure, band: Band, goal: Goal) -> None:
+        self.measure, self.band, self.goal = measure, band, goal
+
+    def __call__(self, s: Array) -> tuple[Array, Array]:
+        if known := self.measure.partial_masses(self.band, s):
+            return known
+        ar, hard = self.goal.ar, np.ones(len(s), bool)
+        value, error = np.full((2, len(s)), ar.number(0))
+        if len(s) > _FEW and self._series:
+            mean, waves, error[:] = self._series
+            sine, cosine = ar.sin_cos_pi(s)
+            value = ar.mid(mean * s + ar.imag(polyval(ar.complex(cosine, sine), waves)))
+            hard = np.asarray(error > self.goal.allowed(value) / 8, dtype=bool)
+        for chunk in np.split(index := np.flatnonzero(hard), range(_CHUNK, len(index), _CHUNK)):
+            if len(chunk):
+                value[chunk], error[chunk], *_ = self._integrals(s[chunk])
+        return value, error
+
+    def _speed(self, s: Array) -> tuple[Array, Array]:
+        """d(mass)/ds and its error."""
+        at, speed = self.band.at(s.ravel(), self.goal.ar)
+        density, slack = self.measure.density(at)
+        return (density * speed).reshape(s.shape), (slack * speed).reshape(s.shape)
+
+    def _integrals(self, ends: Array) -> Estimate:
+        ar = self.goal.ar
+
         def sample(s: Array) -> Samples:
-            at, speed = band.at(np.outer(ends, s).ravel(), ar)
-            density, slack = measure.density(at)
-            speed = speed.reshape(len(ends), -1) * ends[:, None]
-            noise = slack.reshape(1, *speed.shape) * speed if np.ndim(slack) else None
-            return Samples(
-                s, density.reshape(1, *speed.shape) * speed, np.full((1, 1, len(s)), one), noise=noise
-            )
+            values, noise = (x[None] * ends[:, None] for x in self._speed(np.outer(ends, s)))
+            return Samples(s, values, np.full((1, 1, len(s)), ar.number(1)), noise=noise)
 
-        found = adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
-        return found.value, found.error
+        return adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
 
-    one = ar.number(1)
-    parts = [chunk(ends[start : start + _CHUNK]) for start in range(0, len(ends), _CHUNK)]
-    return np.concatenate([value for value, _ in parts]), np.concatenate([error for _, error in parts])
+    @cached_property
+    def _series(self) -> tuple[Scalar, Array, Scalar] | None:
+        """a, b and the error for which the mass is a·s + Σ bₖ·sin(kπs), if that sum converges soon."""
+        ar, whole = self.goal.ar, self._integrals(self.goal.ar.number([1]))
+        for n in 4 * math.ceil(ar.digits) * 3 ** np.arange(5):
+            values, noise = self._speed(ar.number(np.arange(1, 2 * n, 2)) / (2 * n))
+            sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n)) / (2 * n))
+            a = ar.real(ar.fft(np.append(values, values[::-1]))[:n] * ar.complex(cosine, -sine)) / n
+            rounding = noise.sum() / n + ar.abs(a).sum() * (4 * ar.eps)
+            if (tail := ar.abs(a[n * 3 // 4 :]).max()) < rounding:
+                miss = abs(a[0] / 2 - whole.value[0])  # It shows a feature that fell between the nodes.
+                waves = np.append(0 * a[0], a[1:] / (ar.number(np.arange(1, n)) * ar.pi))
+                return a[0] / 2, ar.mid(waves), ar.mid(rounding + tail + miss)
+        return None
 
 
-def cdf(measure: Measure, x: Array) -> tuple[Array, Array]:
+def cdf(measure: Measure, x: Array, goal: Goal) -> tuple[Array, Array]:
     ar, atoms = measure.ar, measure.atoms()
     value = np.cumsum(np.append(ar.number(0), atoms.mass[0]))[np.searchsorted(atoms.x, x, side="right")]
     error = value * (4 * ar.eps)
@@ -79,21 +115,21 @@ def cdf(measure: Measure, x: Array) -> tuple[Array, Array]:
         lo, hi = ar.mid(band.lo), ar.mid(band.hi)  # A ball is neither above nor below its own midpoint.
         inside, past = (x > lo) & (x < hi), x >= hi
         ends = np.append(band.parameter(x[inside], ar), ar.number(1))
-        for total, part in zip((value, error), _partial_masses(measure, band, ends), strict=True):
+        for total, part in zip((value, error), _Masses(measure, band, goal)(ends), strict=True):
             total[inside] += part[:-1]
             total[past] += part[-1]
-        error[inside] += pdf(measure, x[inside])[0] * measure.edge_error(x[inside])
+        error[inside] += np.add(*pdf(measure, x[inside], goal)) * measure.edge_error(x[inside])
         blur = measure.edge_error(band.lo)
         error[~inside & (ar.abs(x - band.lo) < blur)] += blur / min(band.width, band.left)
     last = np.asarray(x >= measure.parts()[-1][1], dtype=bool)
     return np.where(last, ar.number(1), np.minimum(ar.mid(value), ar.number(1))), error
 
 
-def ppf(measure: Measure, q: Array) -> tuple[Array, Array]:
+def ppf(measure: Measure, q: Array, goal: Goal) -> tuple[Array, Array]:
     """The least x with cdf(x) ≥ q."""
     ar, parts = measure.ar, measure.parts()
     tops = np.array([hi for _, hi in parts])
-    reached, doubt = cdf(measure, tops)
+    reached, doubt = cdf(measure, tops, goal)
     owner = np.searchsorted(ar.mid(reached + doubt), q)
     value = tops[owner]
     error = measure.edge_error(value)
@@ -104,18 +140,18 @@ def ppf(measure: Measure, q: Array) -> tuple[Array, Array]:
         inside = (owner == position) & (q > before) & (q < reached[position] - doubt[position])
         if inside.any():
             unsure = doubt[position - 1] if position else 0
-            value[inside], error[inside] = _invert(measure, band, q[inside] - before, unsure)
+            value[inside], error[inside] = _invert(_Masses(measure, band, goal), q[inside] - before, unsure)
     return value, error
 
 
-def _invert(measure: Measure, band: Band, mass: Array, unsure: Scalar) -> tuple[Array, Array]:
+def _invert(masses: _Masses, mass: Array, unsure: Scalar) -> tuple[Array, Array]:
     """Newton's method in a bracket, on logarithms because the mass is a power of s in the tail."""
-    ar = measure.ar
+    measure, band, ar = masses.measure, masses.band, masses.goal.ar
     lo, hi, s = (ar.number(np.full(len(mass), x)) for x in (0, 1, 0.5))
     x, error, todo = 0 * s, 0 * s, np.arange(len(mass))
     for _ in range(ar.bits):
         at, speed = band.at(s, ar)
-        found, doubt = _partial_masses(measure, band, s)
+        found, doubt = masses(s)
         density, miss = measure.density(at)[0][0], ar.abs(found - mass)
         x[todo], error[todo] = at.x, (miss + doubt + unsure) / density + measure.edge_error(at.x)
         short = np.asarray(found < mass, dtype=bool)

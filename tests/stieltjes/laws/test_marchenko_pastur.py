@@ -12,6 +12,7 @@ from scipy.integrate import quad
 
 from contour import AccuracyError
 from contour.numerics.arithmetic import with_digits
+from contour.numerics.precision import Goal
 from stieltjes import MarchenkoPastur
 from stieltjes.measures import distribution
 
@@ -79,7 +80,7 @@ def test_mass_is_complete_at_an_edge_that_is_not_exact(c):
         measure = MarchenkoPastur(c).measure(ar)
         top = measure.parts()[-1]
         measure.parts = lambda: [top, (2 * top[1], 2 * top[1])]  # As if another component lay beyond.
-        assert abs(distribution.cdf(measure, np.array([top[1]]))[0][0] - 1) < 1e-26
+        assert abs(distribution.cdf(measure, np.array([top[1]]), Goal(ar, ar.eps, 0))[0][0] - 1) < 1e-26
 
 
 def test_far_quantiles_reach_the_edge():
@@ -135,3 +136,20 @@ def test_a_value_beyond_float64_is_refused():
 def test_bad_arguments_are_named(call, name):
     with pytest.raises((ValueError, TypeError), match=f"^{name} must"):
         call()
+
+
+@pytest.mark.parametrize("c", [1e-8, 0.01, 0.97, 1 - 1e-9, 1, 1.03, 50])
+@pytest.mark.parametrize("digits", [None, 40])
+def test_cdf_keeps_its_digits_to_within_rounding_of_either_edge(c, digits):
+    law, share = MarchenkoPastur(c), np.geomspace(1e-14, 0.5, 12)
+    ((lo, hi),) = law.support()
+    x = np.append(lo + (hi - lo) * np.append(share, 1 - share), [np.nextafter(lo, 9e9), lo + 1e-310])
+    with mpmath.workdps(600):  # The usual closed form, with digits to lose.
+        c = mpmath.mpf(c)
+        r, bottom = mpmath.sqrt(min(c, 1 / c)), (1 - mpmath.sqrt(c)) ** 2
+        for point, found in zip(x, law.cdf(x, digits=digits), strict=True):
+            t = 2 * mpmath.asin(mpmath.sqrt(min(max(point - bottom, 0) / (4 * mpmath.sqrt(c)), 1)))
+            angle = mpmath.atan2(r * mpmath.sin(t), 1 - r * mpmath.cos(t))
+            bulk = (t + mpmath.sin(t) / r - (1 - r * r) / r**2 * angle) / (mpmath.pi * max(c, 1))
+            truth = bulk + max(1 - 1 / c, 0)
+            assert abs(found - truth) <= truth * mpmath.mpf(10) ** -(digits or 12)

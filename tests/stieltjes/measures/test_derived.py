@@ -98,3 +98,23 @@ def test_what_a_law_cannot_give_is_a_type_error():
     for call in (law.sample, lambda: law.resolvent(3, [1, 0]), lambda: DeterministicEquivalent().pdf(0)):
         with pytest.raises(TypeError):
             call()
+
+
+@pytest.mark.parametrize("digits", [None, 25])
+def test_many_points_of_a_distribution_share_their_samples(digits):
+    sizes, x = [], np.linspace(-1.95, 1.99, 300)
+    law = Own(lambda z: sizes.append(np.size(z)) or semicircle(z), (-2, 2))
+    law.cdf(0, digits=digits)
+    alone, found = sum(sizes), law.cdf(x, digits=digits)
+    assert sum(sizes) < 4 * alone + 20 * len(x)  # A quadrature for each point takes over 200.
+    with mpmath.workdps(50):
+        for point, value in zip(map(mpmath.mpf, x), found, strict=True):
+            truth = 0.5 + (point * mpmath.sqrt(4 - point**2) / 4 + mpmath.asin(point / 2)) / mpmath.pi
+            assert abs(value / truth - 1) < 10.0 ** -(digits or 12)
+
+
+def test_many_points_of_a_distribution_whose_edges_are_no_square_roots():
+    triangle = Own(lambda z: 2 + 2 * z * (np.log(z - 1) - np.log(z)), (0, 1))  # The density is 2x.
+    x = np.linspace(0.05, 0.95, 40)
+    assert triangle.cdf(x, rtol=1e-9) == pytest.approx(x**2, rel=1e-9)
+    assert triangle.ppf(x, rtol=1e-9) == pytest.approx(x**0.5, rel=1e-9)

@@ -108,8 +108,12 @@ class Search:
         """
 
         def deflated(z: Array, ar: Arithmetic) -> Array:
-            factors = ((z - location) ** -order for location, order, _ in converted(roots, ar))
-            return ar.mid(math.prod(factors, start=self.f(z, ar)))
+            # Products, because they cost far less than powers and quotients.
+            zeros, poles = (
+                math.prod(z - place for place, m, _ in converted(roots, ar) for _ in range(sign * m))
+                for sign in (1, -1)
+            )
+            return ar.mid(self.f(z, ar) * poles / ar.mid(ar.number(zeros)))
 
         seen = census(deflated, region, Goal(ar, self.goal.rtol, 0), count=3)
         seen = seen._replace(variation=rough.variation, outline=rough.outline)

@@ -102,9 +102,11 @@ def census(
             return Samples(z, parts[None], np.full((1, 1, len(z)), 1 / ar.complex(ar.number(0), 2 * ar.pi)))
 
         nodes = 2 * MOMENTS + 6 * round(goal.digits)
-        if log.edge.kind == "periodic":  # The nearest root sets the trapezoid rule's rate of convergence.
-            nodes = int(np.clip(goal.digits * 0.9 / log.nearest(), nodes, 10 * nodes))
-        return Arc(sample, log.edge.kind, nodes)
+        # The nearest root sets the rate of the trapezoid rule. If that is slow, panels need fewer nodes.
+        needed = max(nodes, round(goal.digits * 1.3 / log.nearest()))
+        if log.edge.kind == "periodic" and needed < 1500 + 2 * nodes:
+            return Arc(sample, "periodic", needed)
+        return Arc(sample, "open", nodes)
 
     degree = np.append(np.arange(count), count // 4) + 1
     while True:

@@ -36,9 +36,8 @@ def gaussian_tail(margin: Field, variance: Field, ar: Arithmetic) -> Field:
     height = np.exp(-np.minimum(ar.mid(least * least), deepest))
     error = height * np.minimum(ar.mid((most - least) * 0.6 + 4 * ar.eps), ar.number(1))
     far = ar.number(1e9)
-    return Field(
-        ar.erfc(np.maximum(np.minimum(ar.mid(margin.value / np.sqrt(twice)), far), -far)) / 2, error, 1
-    )
+    tail = ar.erfc(np.maximum(np.minimum(ar.mid(margin.value / np.sqrt(twice)), far), -far)) / 2
+    return Field(tail, error + tail * (2 * ar.eps), 1)
 
 
 def sides(labels: Array, threshold: Scalar) -> Array:

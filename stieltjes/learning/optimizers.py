@@ -45,6 +45,8 @@ class Optimizer(ABC):
     """At t = inf the weights are those of least squares with this penalty."""
     discrete: bool = False
     """Whether t counts steps."""
+    bounded = False
+    """Whether the filters are known to be bounded in all of the disc that `domain` spans."""
 
     @abstractmethod
     def decay(self, z: Any, t: Any) -> Any: ...
@@ -94,7 +96,7 @@ class Optimizer(ABC):
             # NumPy's functions reject mpmath's numbers, so a time is of the same kind as the nodes.
             wrapped = isinstance(z, Nodes) and not self.discrete
             values = [f(z, wrap(ar.number(time)) if wrapped else time) for time in times]
-            return np.array([np.broadcast_to(value, np.shape(z)) for value in values])
+            return np.array(np.broadcast_arrays(z, *values)[1:])
 
         values = Function(at_every_time, f"the optimizer's {f.__name__}")(z, ar)
         return values if ar.is_complex(z) else ar.real(values)
@@ -130,6 +132,7 @@ class GradientFlow(_ClosedForm):
 
     rate: Fraction
     ridge: Fraction
+    bounded = True
 
     def __init__(self, rate: Real = 1, ridge: Real = 0) -> None:
         store(self, rate=exact("rate", rate, above=0), ridge=exact("ridge", ridge, least=0))
@@ -178,6 +181,7 @@ class GradientDescent(_ClosedForm):
             momentum=exact("momentum", momentum),
             nesterov=bool(nesterov),
             ridge=exact("ridge", ridge, least=0),
+            bounded=exact("momentum", momentum) == 0,
         )
 
     def largest_rate(self, top: Real) -> float:

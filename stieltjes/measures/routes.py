@@ -39,6 +39,11 @@ class Integrand(NamedTuple):
     share: int = 1
     """Each array serves so many rows."""
 
+    @property
+    def tame(self) -> bool:
+        """Whether rounding x hardly moves f. Where f is bounded in a half-plane, so is x·f′ on the axis."""
+        return self.domain is not None and self.domain[1] is None
+
 
 def spectral_integral(
     f: Integrand, measure: Measure, goal: Goal, method: str = "auto", path: Path | None = None
@@ -141,7 +146,7 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, here: Array) -> tupl
 
     size = ar.abs(here)
     doubt = size * ((16 if f.domain else 8) * ar.eps)
-    if (blur > ar.abs(x) * (8 * ar.eps if f.proven else 0)).any():
+    if (blur > ar.abs(x) * (8 * ar.eps if f.proven and f.tame else 0)).any():
         sides = np.split(values(np.concatenate([x + blur, x - blur])), 2, axis=-1)
         doubt += np.max([np.where(ar.finite(side), ar.abs(side - here), size) for side in sides], axis=0)
     if not f.domain:  # On a band the null rules see the noise in f. Here nothing else would.
@@ -183,7 +188,7 @@ def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: flo
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
     kind: Kind = "open" if singular else "even"
     known = (rate, None) if f.proven else (0, ends)
-    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, bool(f.domain), *known)
+    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, f.tame, *known)
 
 
 def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None) -> Estimate:

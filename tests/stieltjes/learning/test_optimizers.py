@@ -185,3 +185,17 @@ def test_a_users_diverging_optimizer_has_no_limit():
     with pytest.raises(ValueError, match="diverges"):
         predict(PROBLEM, np.inf, Loop(0.5))
     assert Loop(0.5).filters(np.array([6.0]), np.array([3.0]), FLOAT64)[0] == -8
+
+
+@pytest.mark.parametrize("c", [0.001, 0.96])
+@pytest.mark.parametrize("snr", [0.027, 31])
+@pytest.mark.parametrize("momentum", [0, 0.5])
+def test_errors_cover_the_true_ones_next_to_the_largest_stable_rate(c, snr, momentum):
+    # The top mode flips its sign at every step, so it feels the rounding of its eigenvalue, and rates near 1.
+    problem, t = Isotropic(c, snr), [1, 2, 3, 66, 67]
+    method = GradientDescent(
+        GradientDescent(1, momentum=momentum).largest_rate(problem.top) * 0.999, momentum=momentum
+    )
+    rough, precise = predict(problem, t, method), predict(problem, t, method, digits=30)
+    for name, error in rough.numerical_error.items():
+        assert np.all(abs(getattr(precise, name) - getattr(rough, name)) <= error + 1e-30), name

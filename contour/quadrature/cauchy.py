@@ -133,14 +133,6 @@ def _no_fit(tight: Fit | None, path: Path | None, ar: Arithmetic) -> str:
     )
 
 
-def check(
-    f: Values, target: Target, tolerance: Tolerance, ar: Arithmetic, path: Path, n: int
-) -> tuple[Fit, float]:
-    """A tame f on a path from `fit` with n upper nodes, and log₁₀ of its miss over what is acceptable."""
-    x = _samples(None, _hull(f, target, ar, tame=True), n, RESOLUTION, target, ar)
-    return _try(f, path, n, x, target, tolerance, ar, mirror=True)
-
-
 def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
     """The interval to go round, with the clearances that its surroundings and f allow."""
     lo, hi = target.inside[0][0], target.inside[-1][1]

@@ -4,6 +4,7 @@ The kernels depend on the path but not on the optimiser or the time. They are bu
 long as the filters are resolved by the same nodes.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -15,11 +16,11 @@ from contour.numerics.arguments import exact
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.extrapolation import limit_at_zero
 from contour.numerics.precision import Breakdown, Goal
-from contour.quadrature.cauchy import Fit, Target, Tolerance, check, fit
-from contour.quadrature.paths import Path
+from contour.quadrature.band import band
+from contour.quadrature.rational import Region, Rule, bounded_region
 from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
-from stieltjes.measures.kernels import Sampled, double, sampled, single
+from stieltjes.measures.kernels import Sampled, double, single
 from stieltjes.population.classes import Classes
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import finest_scale
@@ -48,47 +49,12 @@ class Kernels(NamedTuple):
 
 
 class _Built(NamedTuple):
-    """Kernels on so many upper nodes of a path, solved to so many digits."""
+    """Kernels at the nodes of a rule, solved to so many digits."""
 
     ar: Arithmetic
-    path: Path
-    nodes: int
+    rule: Rule
     digits: float
     kernels: Kernels
-
-
-class _Filters(NamedTuple):
-    """Some of an optimiser's filters at some times, and the rules that resolve them on a target."""
-
-    names: Sequence[str]
-    training: Training
-    target: Target
-    ar: Arithmetic
-
-    def values(self, z: Array) -> list[Array]:
-        decay, gain = self.training.filters(z, self.ar)
-        return [decay if name == "decay" else gain if name == "gain" else 1 - z * gain for name in self.names]
-
-    def tolerance(self, digits: float) -> Tolerance:
-        """The decay and the residual are held to their value 1 at t = 0, however far they have fallen."""
-        floor = self.ar.number(10) ** self.ar.number(-digits) + 8 * self.ar.eps
-        floors = [floor * (name != "gain") for name in self.names]
-        return Tolerance(digits, np.repeat(floors, len(self.training.t)))
-
-    def fit(self, digits: float) -> Fit:
-        try:
-            return fit(self.values, self.target, self.tolerance(digits), self.ar, tame=True)
-        except Breakdown:
-            raise Breakdown(
-                "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum"
-                " or its rate, or loosen rtol.",
-                final=True,
-            ) from None
-
-    def on(self, path: Path, nodes: int, digits: float) -> Fit | None:
-        """The rule with given nodes, if they are enough."""
-        rule, excess = check(self.values, self.target, self.tolerance(digits), self.ar, path, nodes)
-        return rule if excess <= 0 else None
 
 
 class GeneralProblem(Problem):
@@ -138,9 +104,8 @@ class GeneralProblem(Problem):
         # Start with few nodes, which is enough unless a moment is small beside its terms.
         digits = min(goal.digits + 1, ar.digits)
         while True:
-            rule, kernels = self._prepared(system, training, digits)
             fields = self.assemble(
-                _summed(self._integrals(kernels, sampled([rule], ar)[1], ar)), training, ar
+                _summed(self._integrals(*self._prepared(system, training, digits), ar)), training, ar
             )
             excess = max(
                 ar.log10(error / np.maximum(goal.allowed(value), goal.rtol * scale + ar.tiny)).max()
@@ -150,33 +115,72 @@ class GeneralProblem(Problem):
                 return fields
             digits = min(digits + excess + 1, ar.digits)
 
-    def _prepared(self, system: System, training: Training, digits: float) -> tuple[Fit, Kernels]:
-        """A rule that resolves the filters at all times up to the horizon, and its kernels."""
+    def _prepared(self, system: System, training: Training, digits: float) -> tuple[Kernels, Sampled]:
+        """Kernels, and the filters on their nodes."""
         ar = system.ar
-        filters = _Filters(self.filters, training, self._target(training, ar), ar)
         for built in self._built.newest_first():
-            if (
-                built.ar == ar
-                and built.digits >= digits
-                and (rule := filters.on(built.path, built.nodes, digits))
-            ):
-                return rule, built.kernels
-        # A ladder of times and a little to spare, so that other grids can use the same nodes.
-        ladder = np.geomspace(1e-4, 1, 13) * float(min(training.horizon, 1e300))
-        if training.optimizer.discrete:
-            ladder[:-1] = np.ceil(ladder[:-1])
-        common = filters._replace(training=training._replace(t=ladder)).fit(digits + 0.3)
-        rule = filters.on(common.path, len(common.z), digits) or filters.fit(digits)
-        check_nodes(system, len(rule.z))
+            if built.ar == ar and built.digits >= digits:
+                on, excess = self._sampled(built.rule, training, digits, ar)
+                if excess <= 0:
+                    return built.kernels, on
+        rule, on = self._fit(system, training, digits)
         kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
-        self._built.put((ar, rule.path, len(rule.z)), _Built(ar, rule.path, len(rule.z), digits, kernels))
-        return rule, kernels
+        self._built.put(id(rule), _Built(ar, rule, digits, kernels))
+        return kernels, on
 
-    def _target(self, training: Training, ar: Arithmetic) -> Target:
+    def _fit(self, system: System, training: Training, digits: float) -> tuple[Rule, Sampled]:
+        """A rule for all times up to the horizon, with a little to spare so that other grids can use it."""
+        ar, aim, least, best = system.ar, digits + 1, np.inf, None
+        region = self._region(training, ar)
+        for _ in range(8):
+            if not (rule := region.rule(min(aim, ar.digits - 0.5), ar)):
+                break
+            check_nodes(system, len(rule.z))
+            on, excess = self._sampled(rule, training, digits, ar)
+            if excess <= 0:
+                return rule, on
+            if excess < least - 0.5:
+                least, best = excess, (rule, on)
+            elif best and least < digits - 3:  # What is left is rounding within the filters.
+                return best
+            # The filters may be large at the edge of the region, or may grow sooner than it says.
+            aim, region = aim + min(excess, 1), region._replace(heights=region.heights * 0.8)
+        raise Breakdown(
+            "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum"
+            " or its rate, or loosen rtol.",
+            final=True,
+        )
+
+    def _region(self, training: Training, ar: Arithmetic) -> Region:
+        """Where the decay stays bounded round the spectrum, at times up to the horizon."""
         (lo, hi), (left, right) = self.reach(ar), training.domain(ar)
         if right is not None and hi + (hi - lo) / 8 > right:  # A long step leaves no room for a loose bound.
             hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
-        return Target([(lo, hi)], (), (left, right))
+        # Nodes much further off than the spectrum is wide would gain little, and their kernels cancel.
+        clearance = hi - lo if left is None else min(lo - left, hi - lo)
+        hull = band(lo, ar.mid(hi - lo), clearance, None if right is None else right - hi)
+        if not ar.finite(hull.length):
+            raise OverflowError("The spectrum is too wide for float64.")
+        times = [training.horizon / 10**power for power in (0, 2, 4)]
+        ladder = training._replace(
+            t=np.array([*map(math.ceil, times)] if training.optimizer.discrete else times)
+        )
+        return bounded_region(lambda z: ladder.filters(z, ar)[0], hull, ar)
+
+    def _sampled(
+        self, rule: Rule, training: Training, digits: float, ar: Arithmetic
+    ) -> tuple[Sampled, float]:
+        """A block of rows for each filter, and log₁₀ of their largest miss over what is acceptable."""
+        decay, gain = training.filters(rule.points, ar)
+        named = {"decay": decay, "gain": gain, "residual": 1 - rule.points * gain}
+        values = np.vstack([named[name] for name in self.filters])
+        terms, miss = rule.weigh(values, ar)
+        # The decay and the residual are held to their value 1 at t = 0, however far they have fallen.
+        size = ar.abs(values).max(axis=1) + np.repeat([int(x != "gain") for x in self.filters], len(gain))
+        allowed = size * (ar.number(10) ** ar.number(-digits) + 30 * ar.eps) + ar.tiny / ar.eps
+        excess = ar.log10((miss.max(axis=1) / allowed).max()) if ar.finite(miss).all() else np.inf
+        # Twice the miss covers a point mass. Twice more is for mass that cancels before it reaches the nodes.
+        return Sampled(terms, miss * (4 * rule.spacing)), float(excess)
 
     def _integrals(self, kernels: Kernels, on: Sampled, ar: Arithmetic) -> dict[str, Array]:
         """For each moment, the values of its terms and then their errors. `on` has a block per filter."""

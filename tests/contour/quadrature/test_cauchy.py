@@ -5,7 +5,7 @@ import pytest
 
 from contour.numerics.arithmetic import FLOAT64, with_digits
 from contour.quadrature.band import band
-from contour.quadrature.cauchy import Target, Tolerance, check, fit
+from contour.quadrature.cauchy import Target, Tolerance, fit
 
 
 def decays(last):
@@ -18,8 +18,6 @@ def test_one_path_serves_all_times_with_few_nodes(lo, last, most):
     x = lo + np.geomspace(1e-12, 6 - lo, 2000)
     with FLOAT64.active():
         rule = fit(decays(last), target, Tolerance(12, floor=1e-12), FLOAT64, tame=True)
-        assert check(decays(last / 2), target, Tolerance(11, 1e-11), FLOAT64, rule.path, len(rule.z))[1] <= 0
-        assert check(decays(last), target, Tolerance(12), FLOAT64, rule.path, len(rule.z) // 2)[1] > 0
         rational = (rule.values[0] @ (rule.w[:, None] / (x - rule.z[:, None]))).real
         assert abs(rational - decays(last)(x)[0]).max() < 4e-12
     assert len(rule.z) <= most

@@ -226,7 +226,7 @@ def test_random_features_agree_across_precisions_with_a_repeated_row(name):
 
 def test_too_many_nodes_are_refused_before_any_solve():
     with pytest.raises(AccuracyError, match="momentum"):
-        predict(mixture(8, 16), 10**6, GradientDescent(0.3, momentum=0.99))
+        predict(mixture(8, 16), 10**6, GradientDescent(0.3, momentum=0.999))
 
 
 @pytest.mark.parametrize(

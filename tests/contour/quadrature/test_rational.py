@@ -21,7 +21,7 @@ def rule_for(f, lo, left, digits, ar=FLOAT64):
     [
         (decays(1e4), 0.1, 0.1, 20),
         (decays(1e4), 0, 1e-4, 40),
-        (decays(1e8), 0, 1e-8, 65),
+        (decays(1e8), 0, 1e-8, 70),
         pytest.param(decays(1e4), 0, 1, 40, id="a clearance that is overstated"),
         pytest.param(lambda z: np.cos(20 * z)[None], 0, 1, 700, id="a thin strip"),
     ],

@@ -224,6 +224,21 @@ def test_random_features_agree_across_precisions_with_a_repeated_row(name):
         assert np.all(abs(getattr(rough, field) - getattr(fine, field)) <= error + 1e-15)
 
 
+@pytest.mark.parametrize(
+    ("momentum", "share", "most"), [(0.9, 0.15, 110), (0.9, 0.98, 300), (0.99, 0.1, 650)]
+)
+def test_the_heavy_ball_needs_few_nodes(momentum, share, most):
+    isotropic, mu, t = Isotropic(c=0.5, snr=4, sigma2=0.5), np.ones(4), [1, 30, 1000, 10**6]
+    rate = share * GradientDescent(1, momentum=momentum).largest_rate(isotropic.top)
+    problem, optimizer = (
+        GaussianMixture([-mu, mu], [1, 1], [4, 4], sigma2=0.5),
+        GradientDescent(rate, momentum=momentum),
+    )
+    curve, truth = predict(problem, t, optimizer), predict(isotropic, t, optimizer)
+    assert curve.test_mse == pytest.approx(truth.test_mse, rel=1e-10)
+    assert len(problem._built.newest_first()[0].rule.z) <= most
+
+
 def test_too_many_nodes_are_refused_before_any_solve():
     with pytest.raises(AccuracyError, match="momentum"):
         predict(mixture(8, 16), 10**6, GradientDescent(0.3, momentum=0.999))

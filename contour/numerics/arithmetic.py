@@ -297,7 +297,8 @@ class Multiprecision(Arithmetic):
     def number(self, x: Any) -> Array:
         if isinstance(x, np.ndarray) and x.dtype in (int, float):
             return _arb(x.astype(object))
-        return _ball(np.asarray(x, dtype=object))
+        x = np.asarray(x, dtype=object)
+        return x.copy() if x.ndim and _BALLS.issuperset(map(type, x.flat)) else _ball(x)
 
     def export(self, x: Array) -> Any:
         return _mpmath(self.number(x))

@@ -77,9 +77,10 @@ def _symmetric(
 ) -> bool:
     """Whether f(z̄) is the conjugate of f(z) to the last bits, on a grid as fine as the first rule's."""
     count = RESOLUTION // 2 + 1
-    z, _ = piece.trace(ar.number([*(np.arange(count) + 0.4142) / (2 * count), *cuts]))
-    upper, lower = np.split(f(np.concatenate([z, ar.conj(z)]), ar), 2, axis=-1)
-    return bool(np.all(ar.abs(upper - ar.conj(lower)) <= ar.abs(upper) * (4 * ar.eps)))
+    z, _ = piece.trace(np.concatenate([ar.number((np.arange(count) + 0.4142) / (2 * count)), cuts]))
+    values = f(np.concatenate([z, ar.conj(z)]), ar)
+    upper, lower = values[..., : len(z)], values[..., len(z) :]
+    return bool((ar.abs(upper - ar.conj(lower)) <= ar.abs(upper) * (4 * ar.eps)).all())
 
 
 def _nearest(piece: Piece, target: Scalar, ar: Arithmetic) -> Scalar:

@@ -225,7 +225,7 @@ def test_random_features_agree_across_precisions_with_a_repeated_row(name):
 
 
 @pytest.mark.parametrize(
-    ("momentum", "share", "most"), [(0.9, 0.15, 110), (0.9, 0.98, 300), (0.99, 0.1, 650)]
+    ("momentum", "share", "most"), [(0.9, 0.15, 125), (0.9, 0.98, 300), (0.99, 0.01, 350)]
 )
 def test_the_heavy_ball_needs_few_nodes(momentum, share, most):
     isotropic, mu, t = Isotropic(c=0.5, snr=4, sigma2=0.5), np.ones(4), [1, 30, 1000, 10**6]

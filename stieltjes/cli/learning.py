@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from typer import Option
 
+from contour import AccuracyError
 from contour.numerics.arguments import array, exact, show
 from stieltjes import learning
 from stieltjes.cli.files import load, source, vector
@@ -111,7 +112,13 @@ def curve(
     level = number("threshold", threshold)
     settings: dict[str, Any] = {"threshold": level, "method": method}
 
-    columns = predict(problem, times, optimizer, **settings, rtol=rtol, digits=digits).columns()
+    try:
+        columns = predict(problem, times, optimizer, **settings, rtol=rtol, digits=digits).columns()
+    except AccuracyError as failure:
+        if t is not None or not isinstance(failure.result, learning.Curve):
+            raise
+        times = times[:-1]  # The data rule out t = inf, which was not asked for.
+        columns = predict(problem, times, optimizer, **settings, rtol=rtol, digits=digits).columns()
     columns[0] = Column("t", times)
     shown, simulated = set(HEADLINE), None
     stop = best_stop(problem, optimizer, t_max=latest, **settings, rtol=rtol, digits=digits)

@@ -11,6 +11,7 @@ from contour.numerics import arguments
 from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import Array
 from contour.numerics.precision import Estimate, Goal, Settings, pointwise
+from contour.numerics.result import AccuracyError
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.fields import Fields
 from stieltjes.learning.optimizers import GradientFlow, Optimizer
@@ -60,7 +61,10 @@ def predict(
     curve, numerical_error = ({name: table[rows].T for name, rows in layout.items()} for table in tables)
     ar = settings.goal().ar
     with ar.active():
-        return Curve(t=ar.export(ar.number(times)), numerical_error=numerical_error, **curve)
+        finished = Curve(t=ar.export(ar.number(times)), numerical_error=numerical_error, **curve)
+    if objection := problem.objection(finished, optimizer):
+        raise AccuracyError(objection, finished)
+    return finished
 
 
 def checked_times(problem: Problem, t: Any, optimizer: Optimizer) -> Array:

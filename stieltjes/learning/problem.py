@@ -10,6 +10,7 @@ import numpy as np
 from contour.numerics.arguments import exact
 from contour.numerics.arithmetic import Arithmetic, Array
 from contour.numerics.precision import Goal
+from stieltjes.learning.curve import Curve
 from stieltjes.learning.fields import Fields
 from stieltjes.learning.optimizers import Optimizer
 from stieltjes.measures.routes import Limits
@@ -70,6 +71,10 @@ class Problem(ABC):
     @abstractmethod
     def fields(self, training: Training, goal: Goal) -> Fields:
         """One attempt at the predicted curve."""
+
+    def objection(self, curve: Curve, optimizer: Optimizer) -> str:
+        """Why a finished curve is not to be trusted, although its integrals are."""
+        return ""
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance: ...

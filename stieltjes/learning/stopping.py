@@ -83,10 +83,14 @@ def best_stop(
 
     def surveyed(t: Any) -> Curve:
         """Late times can be ill conditioned, and a few digits are enough to rule them out."""
-        try:
-            return certified(t)
-        except AccuracyError:
-            return curve(t, rtol=ROUGH, digits=digits)
+        for tolerance in (rtol, ROUGH):
+            try:
+                return curve(t, rtol=tolerance, digits=digits)
+            except AccuracyError as error:
+                failure = error
+            if isinstance(failure.result, Curve):  # Training ends elsewhere, but the search follows this.
+                return failure.result
+        raise failure
 
     survey = _Survey(surveyed, optimizer.discrete)
     scale = arguments.exact("top", problem.top) + arguments.exact("ridge", optimizer.ridge)

@@ -20,7 +20,9 @@ import numpy as np
 from contour.numerics.arguments import Real, exact
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.precision import Goal, LimitedPrecision
+from stieltjes.learning.curve import Curve
 from stieltjes.learning.fields import Field, Fields, gaussian_tail, nonnegative
+from stieltjes.learning.optimizers import Optimizer
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.learning.problems.gaussian_mixture import GaussianMixture
 from stieltjes.learning.problems.general import Kernels, Term
@@ -34,6 +36,8 @@ _CHUNK = 2**20
 """So many scores are held at once."""
 _LONE = 1e-3
 """A row whose leverage at z = 0 is this close to 1 has a direction to itself."""
+_TRIALS, _MISJUDGED = 16, 8
+"""A limit is refused if so many trainings average so many times its loss."""
 
 
 class Dataset(GaussianMixture):
@@ -48,7 +52,8 @@ class Dataset(GaussianMixture):
         sigma2: The initial weights are independent, with variance sigma2/p.
 
     Raises:
-        ValueError: If the pool is too small for a trustworthy answer.
+        ValueError: If the pool is too small for a trustworthy answer. `predict` raises `AccuracyError` at
+            t = inf without ridge, if rarely used columns rule the result.
 
     >>> from stieltjes.learning import predict
     >>> y = np.repeat([-1, 1], 500)
@@ -104,11 +109,16 @@ class Dataset(GaussianMixture):
         # Eigenvalues from the squares themselves, so that rounding cannot take a leverage above 1.
         return self.shares @ [x.mean(axis=0) for x in squares], basis, squares
 
+    @property
+    def _spanned(self) -> Array:
+        """Along which axes the rows are more than rounding."""
+        values = self._axes[0]
+        return values > values.max() * len(values) * FLOAT64.eps
+
     @cached_property
     def _whitened(self) -> "Dataset | None":
         """The problem in coordinates that suit t = inf, if the training rows outnumber the dimensions."""
-        values, basis, _ = self._axes
-        kept = values > values.max() * len(values) * FLOAT64.eps
+        (values, basis, _), kept = self._axes, self._spanned
         return _Whitened(self, values[kept], basis[:, kept]) if 0 < kept.sum() <= self.classes.n else None
 
     def kernels(self, system: System, at: Solution) -> Kernels:
@@ -218,6 +228,32 @@ class Dataset(GaussianMixture):
         value[:, ~value.any(axis=0)] = self._axes[2][a].sum(axis=1, keepdims=True)
         mean = value.mean(axis=0) + FLOAT64.tiny
         return Field(value / mean, (leverage.error + value / mean * leverage.error.mean(axis=0)) / mean)
+
+    def objection(self, curve: Curve, optimizer: Optimizer) -> str:
+        """Directions that few rows of a training span rule least squares, and no average shows them."""
+        limit = curve.t == np.inf
+        if not limit.any() or exact("ridge", optimizer.ridge):
+            return ""
+        predicted, (trained, rank) = float(curve.test_mse[limit][0]), self._least_squares
+        # Next to the interpolation threshold the losses of single trainings scatter widely on any data.
+        gap = abs(self.classes.n - self._spanned.sum())
+        if trained < _MISJUDGED * (1 + 4 / gap) * (predicted + 0.01) if gap else rank == self.classes.n:
+            return ""
+        return (
+            f"At t = inf without ridge, rarely used columns rule the result: the predicted test MSE is"
+            f" {predicted:.3g}, but {_TRIALS} trainings average {trained:.3g}."
+            " Add a ridge, or stop at a finite time."
+        )
+
+    @cached_property
+    def _least_squares(self) -> tuple[float, float]:
+        """The mean test MSE and the median rank of a few trainings, which are the same at every call."""
+        rng, found = np.random.default_rng(0), []
+        for X, y, start, score in (self.draw(rng, None) for _ in range(_TRIALS)):
+            change, _, rank, _ = np.linalg.lstsq(X, y - X @ start)
+            found.append((score((start + change)[None], 0)["test_mse"][0], rank))
+        losses, ranks = np.transpose(found)
+        return losses.mean(), np.median(ranks)
 
     def draw(self, rng: np.random.Generator, p: int | None) -> Instance:
         fixed_dimension(p, self.p)

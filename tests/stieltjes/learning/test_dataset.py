@@ -1,6 +1,8 @@
 """Predictions for real rows are compared with real trainings, and with Gaussian theory on Gaussian pools."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas
@@ -246,3 +248,46 @@ X, Y = gaussian_pool(50, 3)[:2]
 def test_bad_arguments_are_named(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Dataset(**{"X": X, "y": Y, "counts": (10, 10)} | change)
+
+
+def rare_columns():
+    """Each of the last 30 columns is used by about one row in 50."""
+    rng, y = np.random.default_rng(0), np.repeat([-1, 1], 500)
+    rare = rng.standard_normal((1000, 30)) * (rng.random((1000, 30)) < 0.02)
+    return np.hstack([rng.standard_normal((1000, 20)) + 0.3 * y[:, None], rare]), y
+
+
+@pytest.mark.parametrize("count", [20, 25, 40])
+def test_a_limit_that_rare_columns_rule_is_refused(count):
+    problem, ridge = Dataset(*rare_columns(), (count, count)), GradientFlow(ridge=0.1)
+    with pytest.raises(AccuracyError, match=r"rarely used columns.*ridge.*finite time") as caught:
+        predict(problem, [1, np.inf])
+    assert caught.value.result.test_mse[0] == predict(problem, 1).test_mse[0]
+    trained = simulate(problem, np.inf, ridge, runs=100, rng=0)
+    assert predict(problem, np.inf, ridge).test_mse == pytest.approx(trained.test_mse, rel=0.1)
+    assert 0 < best_stop(problem).time < 10
+
+
+def test_gaussian_rows_are_not_refused_next_to_the_threshold():
+    for count in range(36, 45):
+        assert predict(Dataset(*gaussian_pool(100, 40)[:2], (20, count - 20)), np.inf).test_mse > 1
+
+
+def test_the_command_leaves_a_refused_limit_out_of_its_own_times(tmp_path):
+    np.savez(tmp_path / "rare.npz", **dict(zip("Xy", rare_columns(), strict=True)))
+    command = [
+        sys.executable,
+        "-m",
+        "stieltjes.cli",
+        "curve",
+        "--data",
+        tmp_path / "rare.npz",
+        "--counts",
+        "20",
+    ]
+    default, asked = (
+        subprocess.run(command + t, capture_output=True, text=True) for t in ([], ["--t", "1,inf"])
+    )
+    assert default.returncode == 0
+    assert asked.returncode
+    assert "rarely used columns" in asked.stderr

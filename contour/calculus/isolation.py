@@ -77,12 +77,11 @@ class Search:
         """The roots in a region, of which some may be known."""
         # A second look can find a close zero and pole that the stronger roots hid.
         for look in range(3):
-            sums, doubt = _unexplained(seen, roots, ar)
-            if np.all(ar.abs(sums) <= doubt):
+            if explains(seen, roots, ar):
                 return roots
             more = [
                 root
-                for u, order, radius in (_clusters(sums, doubt, seen, ar) if look < 2 else ())
+                for u, order, radius in (_clusters(seen, roots, ar) if look < 2 else ())
                 for root in self.isolate(
                     seen.center + seen.size * ar.number(u), seen.size * radius, order, ar
                 )
@@ -117,7 +116,8 @@ class Search:
 
         seen = census(deflated, region, Goal(ar, self.goal.rtol, 0), count=3)
         seen = seen._replace(variation=rough.variation, outline=rough.outline)
-        return seen if np.all(ar.abs(seen.moments) <= _unexplained(seen, roots, ar)[1]) else None
+        seen = seen._replace(moments=seen.moments + _sums(seen, roots, ar)[0])
+        return seen if explains(seen, roots, ar) else None
 
     def _in_disc(self, circle: Circle, ar: Arithmetic) -> list[Root]:
         region = circle.pieces(ar)
@@ -245,21 +245,27 @@ def _ring(f: Integrand, center: Scalar, radius: Scalar, order: int, ar: Arithmet
     return _Ring(center, radius, ar.mid(center + shift * radius), max(misfit, ar.abs(shift**_RING)), rough)
 
 
-def _unexplained(seen: Census, roots: list[Root], ar: Arithmetic) -> tuple[Array, Array]:
-    """A region's power sums less those of some roots, and the error in them."""
+def explains(seen: Census, roots: list[Root], ar: Arithmetic) -> bool:
+    """Whether some roots account for all the sums of a region."""
+    sums, doubt = _sums(seen, roots, ar)
+    return bool(np.all(ar.abs(seen.moments - sums) <= doubt))
+
+
+def _sums(seen: Census, roots: list[Root], ar: Arithmetic) -> tuple[Array, Array]:
+    """What some roots add to a region's sums, and by how much errors may part the two."""
     if not roots:
-        return seen.moments, 2 * seen.error
+        return 0, 2 * seen.error
     z, error = (np.array([root[field] for root in roots]) for field in (0, 2))
     weights = np.array([root.order * seen.winding(seen.local(root.location)) for root in roots])
     values, slopes = basis((z - seen.center) / seen.size, len(seen.moments) - 1, seen.probe, ar)
     blur = (error + ar.abs(z) * ar.eps) * np.abs(weights) / seen.size
-    return ar.mid(seen.moments - values @ weights), ar.mid(2 * seen.error + ar.abs(slopes) @ blur)
+    return ar.mid(values @ weights), ar.mid(2 * seen.error + ar.abs(slopes) @ blur)
 
 
-def _clusters(
-    sums: Array, doubt: Array, seen: Census, ar: Arithmetic
-) -> Iterator[tuple[complex, int, float]]:
-    """The place, order and radius of discs that explain the sums, if a few with whole orders do."""
+def _clusters(seen: Census, known: list[Root], ar: Arithmetic) -> Iterator[tuple[complex, int, float]]:
+    """The place, order and radius of discs that explain the other sums, if a few with whole orders do."""
+    sums, doubt = _sums(seen, known, ar)
+    sums = ar.mid(seen.moments - sums)
     sums, scale, half = sums[:MOMENTS], ar.abs(sums).max(), np.arange(MOMENTS // 2)
     sums, noise = FLOAT64.number(sums / scale) + 0j, max(float(doubt.max() / scale), 1e-15)
     left, values, right = np.linalg.svd(sums[half[:, None] + half])

@@ -41,8 +41,6 @@ class Census(NamedTuple):
     moments: Array
     """The sums of `basis` over the roots."""
     error: Array
-    noise: Scalar
-    """The typical relative rounding error in f on the boundary."""
     variation: float
     """That of log f along the boundary."""
     outline: list[Array]
@@ -110,9 +108,7 @@ def census(
 
     degree = np.append(np.arange(count), count // 4) + 1
     while True:
-        found = adapt(
-            [arc(log) for log in logs], Goal(ar, goal.rtol, max(goal.rtol, 100 * noise) * degree**2)
-        )
+        found = adapt([arc(log) for log in logs], Goal(ar, goal.rtol, max(goal.rtol, 10 * noise) * degree**2))
         if not any(log.revised for log in logs):
             break
     if not found.error[0] + found.error[1] < 0.1:
@@ -120,7 +116,7 @@ def census(
     # A relative error in f is an absolute one in log f, however small that is.
     error = found.error + slips + (noise + 8 * ar.eps) * degree
     outline = [FLOAT64.number((log.points() - center) / size) for log in logs]
-    return Census(center, size, probe, found.value, error, noise, variation, outline)
+    return Census(center, size, probe, found.value, error, variation, outline)
 
 
 class _Logarithm:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from contour.calculus.isolation import Root, Search, converted, finer, require_analytic
+from contour.calculus.isolation import Root, Search, converted, explains, finer, require_analytic
 from contour.calculus.series import Laurent
 from contour.calculus.winding import Census, Integrand, census
 from contour.numerics import arguments
@@ -108,7 +108,8 @@ def find_roots(f: Integrand, path: Path, goal: Goal, rough: Roots | None = None)
     """
     goal = Goal(goal.ar, min(goal.rtol, goal.ar.number(1e-12)), 0)  # A looser search would merge roots.
     roots, whole = found = _complete(f, path, goal, rough)
-    if whole.noise > 10 * goal.rtol:  # Enough to hide a close zero and pole.
+    # A close zero and pole can hide in the rounding errors of f, which are large where a root nears the path.
+    if whole.error[1] > 10 * goal.rtol or not explains(whole, roots, goal.ar):
         with (fine := finer(goal.ar)).active(), suppress(LimitedPrecision):
             roots = _complete(f, path, Goal(fine, fine.number(goal.rtol), 0), found).roots
 

@@ -160,3 +160,9 @@ def test_many_digits_confirm_the_roots_with_few_nodes_and_still_see_a_faint_pair
     assert sum(map(np.size, calls)) < 6000
     found = zeros(lambda z: np.sin(z) * (1 + 2.0**-80 / (z**4 - 1)), Circle(0, 4), digits=30)
     assert [round(abs(zero.location), 6) for zero in found].count(1) == 4
+
+
+@pytest.mark.parametrize("gap", [2.0**-25, -(2.0**-30)])
+def test_a_root_beside_the_start_of_the_path_does_not_hide_a_close_pair(gap):
+    found = zeros(lambda z: (z - 1 + gap) ** 3 * (z - 0.5j) / (z - 0.5j - 1e-9), UNIT)
+    assert_roots(found, [(0.5j, 1)] + [(1 - gap, 3)] * (gap > 0))

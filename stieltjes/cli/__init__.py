@@ -8,6 +8,7 @@ import typer
 
 from contour import AccuracyError
 from stieltjes.cli import learning, spectra
+from stieltjes.cli.options import grouped
 
 BAD_INPUT, INACCURATE = 2, 3
 """Exit statuses. 1 is for a check that finds a disagreement."""
@@ -25,13 +26,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 110},
 )
-app.command()(learning.curve)
-app.command()(learning.sweep)
+app.command()(grouped(learning.curve))
+app.command()(grouped(learning.sweep))
 _MINUS = {"ignore_unknown_options": True}  # An expression may start with a minus sign.
-app.command(context_settings=_MINUS)(spectra.functional)
-app.command()(spectra.density)
-app.command(context_settings=_MINUS)(spectra.check)
-app.command(context_settings=_MINUS)(spectra.study)
+app.command(context_settings=_MINUS)(grouped(spectra.functional))
+app.command()(grouped(spectra.density))
+app.command(context_settings=_MINUS)(grouped(spectra.check))
+app.command(context_settings=_MINUS)(grouped(spectra.study))
 
 
 def _with_options(message: str) -> str:

@@ -1,9 +1,12 @@
 """Options that several commands share, and the numbers, lists and ranges that users type."""
 
 import math
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
-from pathlib import Path
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -23,12 +26,24 @@ Method = Annotated[
     Option(metavar="ROUTE", help="contour goes round the spectrum, residues along it; auto chooses."),
 ]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seed of the random draws.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf, .svg, ...")]
-Output = Annotated[Path | None, Option(metavar="FILE", help="Write the results here: .csv, .json or text.")]
-Format = Annotated[
-    Literal["table", "csv", "json"] | None,
-    Option(metavar="KIND", help="table (the default), or csv or json with every digit and error."),
-]
+
+
+def grouped(command: Callable[..., None]) -> Any:
+    """A command for Typer, in which each field of a parameter that is a dataclass is an option of its own."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
+    fields = {name: signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def flat(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields[name]})
+        command(**given)
+
+    options = [p for name in own for p in fields.get(name, {name: own[name]}).values()]
+    vars(flat)["__signature__"] = Signature([p.replace(kind=Parameter.KEYWORD_ONLY) for p in options])
+    flat.__annotations__ = {p.name: p.annotation for p in options}
+    return flat
 
 
 def text(help: str, metavar: str = "X") -> Any:
@@ -61,8 +76,9 @@ def numbers(name: str, words: str) -> list[Any]:
                 found.append(number(name, single))
             case [first, last, count, *scale] if count.isdecimal() and scale in ([], ["log"]):
                 size = integer(f"the count in {name}", int(count), least=2, most=MAX_POINTS - len(found))
-                ends = (exact(name, number(name, end), above=0 if scale else None) for end in (first, last))
-                found += (geometric if scale else linear)(next(ends), next(ends), size)
+                a, b = (exact(name, number(name, end), above=0 if scale else None) for end in (first, last))
+                step = (b - a) / (size - 1)
+                found += geometric(a, b, size) if scale else [a + step * k for k in range(size)]
             case _:
                 raise ValueError(
                     f"a range in {name} is FIRST:LAST:COUNT or FIRST:LAST:COUNT:log, not {word!r}"
@@ -79,11 +95,6 @@ def whole(name: str, words: str) -> list[Any]:
                 raise ValueError(f"{name} must be whole, not {word}")
             found.append(x if abs(x) == math.inf else round(x))
     return found
-
-
-def linear(first: Fraction, last: Fraction, count: int) -> list[Fraction]:
-    step = (last - first) / (count - 1)
-    return [first + step * k for k in range(count)]
 
 
 def geometric(first: Fraction, last: Fraction, count: int) -> list[Fraction]:

@@ -5,15 +5,17 @@ import io
 import json
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import mpmath
 import numpy as np
+from typer import Option
 
 from contour.tables import as_text
 from stieltjes.cli.files import check_targets, replacing, source
@@ -43,31 +45,32 @@ def columns_of(records: Sequence[Mapping[str, Any]]) -> list[Column]:
     for name in dict.fromkeys(key for record in records for key in record):
         values = [record.get(name) for record in records]
         if any(isinstance(x, complex | mpmath.mpc) for x in values):
-            columns += [
-                Column(f"{name}_{part}", [getattr(x, part, None) for x in values])
-                for part in ("real", "imag")
-            ]
+            for part in ("real", "imag"):
+                columns.append(Column(f"{name}_{part}", [getattr(x, part, None) for x in values]))
         else:
             columns.append(Column(name, values))
     return columns
 
 
+@dataclass
 class Outlet:
-    """The destinations of one command. They are checked first, so that no long computation is wasted."""
+    """The options that say where a command's findings go."""
 
-    def __init__(
-        self,
-        format: str | None,
-        output: Path | None,
-        digits: int | None,
-        pictures: Iterable[Path | None] = (),
-        inputs: Iterable[str | None] = (),
-    ) -> None:
-        self.output, self.digits = output, digits
-        self.format = format or (output.suffix.lower().removeprefix(".") if output else "table")
-        self.figures: dict[Path, Any] = {}
-        images = [path for path in pictures if path]
-        check_targets([*images, output] if output else images, [source(spec)[0] for spec in inputs if spec])
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw a picture: .png, .pdf, .svg, ...")] = None
+    format: Annotated[
+        Literal["table", "csv", "json"] | None,
+        Option(metavar="KIND", help="table (the default), or csv or json with every digit and error."),
+    ] = None
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the results here: .csv, .json or text.")
+    ] = None
+    figures: dict[Path, Any] = field(default_factory=dict, init=False)
+
+    def check(self, *inputs: str | None, picture: Path | None = None) -> None:
+        """Refuse a bad destination at once, so that no long computation is wasted."""
+        images = [path for path in (self.plot, picture) if path]
+        targets = [*images, self.output] if self.output else images
+        check_targets(targets, [source(spec)[0] for spec in inputs if spec])
         for path in images:
             if path.suffix.lower() not in PICTURES:
                 raise ValueError(
@@ -85,9 +88,9 @@ class Outlet:
         self.figures[path] = Figure(size or SIZE, layout="constrained")
         return self.figures[path].add_subplot()
 
-    def send(self, report: Report) -> None:
-        writers: dict[str, Callable[[Report, int | None], str]] = {"csv": _csv, "json": _json}
-        text = writers.get(self.format, _table)(report, self.digits)
+    def send(self, report: Report, digits: int | None = None) -> None:
+        kind = self.format or (self.output.suffix.lower().removeprefix(".") if self.output else "table")
+        text = {"csv": _csv, "json": _json}.get(kind, _table)(report, digits)
         with ExitStack() as drafts:  # No file is replaced until all of them are written.
             for path, figure in self.figures.items():
                 figure.savefig(drafts.enter_context(replacing(path)), dpi=200)
@@ -97,7 +100,7 @@ class Outlet:
             if isinstance(sys.stdout, io.TextIOWrapper):  # A legacy code page has no ± or →.
                 sys.stdout.reconfigure(errors="backslashreplace")
             print(text, end="", flush=True)
-        if self.format == "csv" and report.notes:
+        if kind == "csv" and report.notes:
             print(*report.notes, sep="\n", file=sys.stderr)
 
 

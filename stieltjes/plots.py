@@ -19,7 +19,7 @@ from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import FLOAT64
 from contour.numerics.precision import Breakdown, Settings
 from contour.quadrature.cauchy import Tolerance
-from stieltjes import DeterministicEquivalent, functional
+from stieltjes import DeterministicEquivalent
 from stieltjes.functionals.first_order import integrand_of
 from stieltjes.learning import Curve, Optimizer, Stop, predict
 from stieltjes.learning.prediction import FLOW
@@ -32,8 +32,10 @@ SIZE = (5.6, 3.6)
 BLUE, RED, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"  # Okabe and Ito's, for any colour vision.
 
 _PALE = ListedColormap(colormaps["GnBu"](np.linspace(0, 0.8, 256)))  # Black nodes show on all of it.
+_WHITE_ON_BLACK: Any = {"labelcolor": "white", "facecolor": "black", "edgecolor": "none", "framealpha": 0.5}
 _METRICS = {"error": "error rate", "mse": "mean squared error"}
 _PARAMETERS = {"c": "$c = p/n$", "snr": r"signal-to-noise ratio $\|\mu\|^2$"}
+_LIMITS: dict[str | None, str] = {"0+": r"as $t \to 0^+$", "inf": r"as $t \to \infty$"}
 _TIME = "training time $t$"
 
 
@@ -46,10 +48,10 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _finish(ax: Axes, xlabel: str, ylabel: str, **legend: Any) -> Axes:
+def _finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, fontsize="small", **legend)
+    ax.legend(frameon=False, fontsize="small")
     return ax
 
 
@@ -94,15 +96,9 @@ def plot_curve(
         raise ValueError("simulated must come from simulate, which gives standard errors")
     metric, (t, rows) = _metric(curve, metric), _on_log_axis(curve)
     ax = _axes(ax)
-    for stage, color, style in (("test", RED, "-"), ("train", BLUE, "--")):
+    for stage, label, color, style in (("test", "test", RED, "-"), ("train", "training", BLUE, "--")):
         name = f"{stage}_{metric}"
-        ax.plot(
-            t,
-            _floats(getattr(curve, name))[rows],
-            style,
-            color=color,
-            label=stage.replace("train", "training"),
-        )
+        ax.plot(t, _floats(getattr(curve, name))[rows], style, color=color, label=label)
         if simulated is not None:
             at, index = _on_log_axis(simulated)
             mean, spread = getattr(simulated, name)[index], 2 * simulated.standard_error[name][index]
@@ -112,24 +108,12 @@ def plot_curve(
         ax.fill_between([], [], color=GREY, alpha=0.3, linewidth=0, label="simulated, ±2 standard errors")
     if stop is not None:
         time, least = float(stop.time), float(getattr(stop, f"test_{metric}"))
-        written = stop.time if isinstance(stop.time, int) else f"{time:.3g}"
+        at = f"at $t$ = {stop.time if isinstance(stop.time, int) else format(time, '.3g')}"
+        label = f"best stop: {least:.3g} {_LIMITS.get(stop.limit, at)}"
         if t[0] <= time <= t[-1]:
-            ax.plot(
-                time,
-                least,
-                "o",
-                color="black",
-                markersize=5,
-                clip_on=False,
-                label=f"best stop: {least:.3g} at $t$ = {written}",
-            )
+            ax.plot(time, least, "o", color="black", markersize=5, clip_on=False, label=label)
         else:
-            when = {"0+": r"as $t \to 0^+$", "inf": r"as $t \to \infty$"}.get(
-                stop.limit or "", f"at $t$ = {written}"
-            )
-            ax.axhline(
-                least, color="black", linestyle=":", linewidth=1, label=f"best stop: {least:.3g} {when}"
-            )
+            ax.axhline(least, color="black", linestyle=":", linewidth=1, label=label)
     ax.set_xscale("log")
     ax.margins(x=0)
     ax.set_ylim(bottom=-0.01 * ax.get_ylim()[1], auto=None)
@@ -192,26 +176,15 @@ def plot_double_descent(
     error = np.transpose([getattr(curve, f"test_{metric}") for curve in curves])
     ax = _axes(ax)
     lo, hi = max(error.min(), error.max() * 1e-12), error.max() * 1.001
-    mesh = ax.pcolormesh(
-        c, t, error, norm=LogNorm(lo, hi, clip=True), cmap="magma", shading="gouraud", rasterized=True
-    )
-    ticks = LogLocator(subs=(1, 2, 5) if hi < 1e3 * lo else (1,))
-    ax.figure.colorbar(
-        mesh, ax=ax, label=f"test {_METRICS[metric]}", pad=0.02, ticks=ticks, format="%g"
-    ).minorticks_off()
+    norm, ticks = LogNorm(lo, hi, clip=True), LogLocator(subs=(1, 2, 5) if hi < 1e3 * lo else (1,))
+    mesh = ax.pcolormesh(c, t, error, norm=norm, cmap="magma", shading="gouraud", rasterized=True)
+    label = f"test {_METRICS[metric]}"
+    ax.figure.colorbar(mesh, ax=ax, label=label, pad=0.02, ticks=ticks, format="%g").minorticks_off()
     ax.contour(c, t, error, np.geomspace(lo, hi, 10)[1:-1], colors="white", linewidths=0.4, alpha=0.4)
-    ax.plot(
-        c, np.exp([_lowest(np.log(t), column) for column in error.T]), "--", color="white", label="best stop"
-    )
+    best = np.exp([_lowest(np.log(t), column) for column in error.T])
+    ax.plot(c, best, "--", color="white", label="best stop")
     ax.set(xscale=_scale(c), yscale="log", xlabel=_PARAMETERS["c"], ylabel=_TIME)
-    ax.legend(
-        fontsize="small",
-        loc="upper right",
-        labelcolor="white",
-        facecolor="black",
-        edgecolor="none",
-        framealpha=0.5,
-    )
+    ax.legend(fontsize="small", loc="upper right", **_WHITE_ON_BLACK)
     return ax
 
 
@@ -246,10 +219,8 @@ def plot_density(
         free = free[abs(free - place) > abs(values).max(initial=0) * len(values) * FLOAT64.eps]
     if free.size:
         counts, edges = np.histogram(free, _bins(support, free) if bins is None else bins)
-        heights = counts / (len(values) * np.diff(edges))
-        ax.stairs(
-            heights, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0, label=f"{len(values)} eigenvalues"
-        )
+        heights, label = counts / (len(values) * np.diff(edges)), f"{len(values)} eigenvalues"
+        ax.stairs(heights, edges, fill=True, color=BLUE, alpha=0.3, linewidth=0, label=label)
         top = heights.max()
     # Points crowd towards the edges, where the density rises as a square root or is infinite.
     share = np.sin(np.linspace(0, np.pi / 2, 50 + 250 // max(len(support), 1))[1:-1]) ** 2
@@ -259,44 +230,25 @@ def plot_density(
         ends = [y[0] if y[0] > y[1] else 0, y[-1] if y[-1] > y[-2] else 0]
         ax.plot([lo, *x, hi], [ends[0], *y, ends[1]], color=BLUE, label=None if index else "density")
         top = max(top, min(y.max(), 1.5 * y[(share > 0.02) & (share < 0.98)].max()))  # A pole is cut off.
-    across = ax.get_xaxis_transform()
-    for index, (place, mass) in enumerate(
-        atoms
-    ):  # An atom has no height on this axis, so its mass is written.
-        ax.plot(
-            [place] * 2,
-            [0, 0.88],
-            "-^",
-            markevery=[1],
-            color=RED,
-            transform=across,
-            label=None if index else "atom",
-        )
-        ax.annotate(
-            f"{mass:.3g}",
-            (place, 0.88),
-            (0, 6),
-            across,
-            "offset points",
-            ha="center",
-            bbox={"color": "white", "pad": 1},
-            color=RED,
-            size="small",
-        )
+    for index, (place, mass) in enumerate(atoms):
+        _arrow(ax, place, f"{mass:.3g}", None if index else "atom")
     if spikes:
-        ax.plot(
-            spikes, [0] * len(spikes), "D", color=GREEN, markersize=5, clip_on=False, zorder=3, label="spike"
-        )
+        ax.plot(spikes, np.zeros_like(spikes), "D", color=GREEN, ms=5, clip_on=False, zorder=3, label="spike")
     ax.set_ylim(0, (1.2 if atoms else 1.08) * top or 1)
     return _finish(ax, "eigenvalue", "density")
 
 
+def _arrow(ax: Axes, x: float, mass: str, label: str | None) -> None:
+    """An atom has no height on the axis of a density, so its mass is written."""
+    across, box = ax.get_xaxis_transform(), {"color": "white", "pad": 1}
+    ax.plot([x, x], [0, 0.88], "-^", markevery=[1], color=RED, transform=across, label=label)
+    ax.annotate(mass, (x, 0.88), (0, 6), across, "offset points", ha="center", bbox=box, c=RED, size="small")
+
+
 def _bins(support: list[tuple[float, float]], values: Any) -> Any:
     """Equal bins, as many to the support as the eigenvalues can fill, starting at its lower edge."""
-    start = support[0][0] if support else values.min()
-    width = (sum(hi - lo for lo, hi in support) or np.ptp(values) or 1) / min(
-        80, round(1.5 * len(values) ** 0.5)
-    )
+    start, count = support[0][0] if support else values.min(), min(80, round(1.5 * len(values) ** 0.5))
+    width = (sum(hi - lo for lo, hi in support) or np.ptp(values) or 1) / count
     width = max(width, np.ptp(values) / 2000)
     first, last = np.floor((np.array([values.min(), values.max()]) - start) / width)
     return start + width * np.arange(first, last + 2)
@@ -318,12 +270,11 @@ def plot_contour(
         over: As in `functional`, like `path` and `rtol`.
         resolution: The integrand is sampled on a square grid with so many points a side.
     """
-    resolution, goal = (
-        arguments.integer("resolution", resolution, least=4, most=2000),
-        Settings.of(rtol, 0, None).goal(),
-    )
-    if np.ndim(functional(f, law, over=over, method="contour", path=path, rtol=rtol).value):
-        raise ValueError("f must return one value for each node")
+    arguments.instance("law", law, DeterministicEquivalent)
+    if path is not None:
+        arguments.instance("path", path, Path)
+    resolution = arguments.integer("resolution", resolution, least=4, most=2000)
+    goal = Settings.of(rtol, 0, None).goal()
     with FLOAT64.active():
         integrand, measure = integrand_of(f, over)(FLOAT64), law.measure(FLOAT64)
         try:
@@ -332,6 +283,8 @@ def plot_contour(
             raise AccuracyError(f"There is no contour to draw in float64. {breakdown}") from None
         if not fits:
             raise ValueError("over holds no part of the spectrum, so there is no contour to draw")
+        if np.ndim(fits[0].values[0]) > 1:
+            raise ValueError("f must return one value for each node")
         nodes = np.concatenate([z for fit in fits for z in (fit.z, fit.z.conj())[: 1 + fit.mirrored]])
         loops = [piece.trace(np.linspace(0, 1, 600))[0] for fit in fits for piece in fit.path.pieces(FLOAT64)]
         extent = np.concatenate(loops)

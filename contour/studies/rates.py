@@ -39,7 +39,7 @@ def _decay(piece: Piece, targets: Array) -> Array:
         here, speed = piece.trace(s)
         step = np.nan_to_num((here - z) / speed)
         s = s - step / np.maximum(1, np.abs(step) / (0.05 + 0.2 * np.abs(s.imag)))
-        if np.all((np.abs(step) < 1e-12) | (np.abs(s.imag) > 3)):
+        if np.abs(step).max(initial=0) < 1e-12:
             break
     found = np.abs(piece.trace(s)[0] - z) <= 1e-8 * size + 1e-13 * np.abs(z)
     decay = 2 * np.pi * np.abs(s.imag) if piece.kind == "periodic" else np.arccosh(2 * s - 1).real

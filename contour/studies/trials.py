@@ -89,15 +89,7 @@ class Study(Report):
 
     def table(self) -> Table:
         number = {path: str(index) for index, path in enumerate(self.references, 1)}
-        rows = [
-            [
-                *(number[t.path], str(t.digits or "float64"), str(t.nodes)),
-                *(scientific(error) for error in (t.error, t.estimate)),
-                *(_fixed(count, ".1f") for count in (t.correct, t.lost)),
-                *(_fixed(rate, "#.3g") for rate in (t.observed_rate, t.predicted_rate)),
-            ]
-            for t in self.trials
-        ]
+        rows = [[number[trial.path], *_cells(trial)] for trial in self.trials]
         notes = ["correct and lost count digits; rate and predicted are digits gained per node."]
         for path, nearest in {t.path: t.singularity for t in self.trials}.items():
             reference = self.references[path]
@@ -121,8 +113,10 @@ class Study(Report):
         return convergence(self, ax)
 
 
-def _fixed(x: float, style: str) -> str:
-    return "-" if math.isnan(x) else format(x, style)
+def _cells(t: Trial) -> list[str]:
+    figures = (t.correct, ".1f"), (t.lost, ".1f"), (t.observed_rate, "#.3g"), (t.predicted_rate, "#.3g")
+    fixed = ("-" if math.isnan(x) else format(x, style) for x, style in figures)
+    return [str(t.digits or "float64"), str(t.nodes), scientific(t.error), scientific(t.estimate), *fixed]
 
 
 def _place(z: complex | None) -> str:

@@ -179,3 +179,9 @@ def test_the_study_of_a_matrix_converges_to_the_mean_over_its_eigenvalues():
 def test_the_predicted_rate_does_not_depend_on_the_scale(size):
     (trial,) = study(lambda z: 1 / (z - size / 10), Circle(0, size), nodes=8).trials
     assert trial.predicted_rate == pytest.approx(1)
+
+
+def test_a_singularity_far_from_a_polygon_still_sets_its_rate():
+    square = Polygon([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j])
+    (trial,) = study(lambda z: 1 / (z - 21j), square, nodes=8, singularities=[21j]).trials
+    assert trial.predicted_rate == pytest.approx(np.arcsinh(20) / (4 * np.log(10)), rel=1e-9)

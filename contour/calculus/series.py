@@ -155,7 +155,7 @@ class Laurent:
         def sample(s: Array) -> Samples:
             u = ar.mid(ar.complex(*ar.sin_cos_pi(2 * s)[::-1]))
             z = u * radius + center
-            return Samples(z, self.f(z, ar).reshape(1, -1, len(s)), u[None, None] ** -n, None)
+            return Samples(z, self.f(z, ar).reshape(1, -1, len(s)), u[None, None] ** -n)
 
         terms = choice.offset + min((goal.digits + 2) / choice.decay, 1000 + 30 * n)
         arc = Arc(sample, "periodic", 14 * math.ceil(terms / 6 + 1), uniform=True)
@@ -230,7 +230,7 @@ class Laurent:
         most = max(1024, 200 * self.n) if closely else 256 if self.n < 0 else max(64, 3 * self.n)
         if self.n >= 0 and ar is not FLOAT64:
             step = 2.0**30  # Any singularity that is skipped shows as negative powers.
-        enough = 0.5 if closely else 2 if ar is FLOAT64 else 70
+        enough = 0.5 if closely else 70
         # Stop where a further step could save few digits. Float64 also prefers larger circles at no gain.
         while max(self.n - held.growth, closely) * math.log(step) > enough:
             # No leap goes far beyond the unit circle, where mpmath may need minutes for exp(exp(z)).

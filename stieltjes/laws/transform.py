@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,15 +10,13 @@ import numpy as np
 
 from contour.numerics import arguments
 from contour.numerics.arguments import Real, show, store
-from contour.numerics.arithmetic import Arithmetic
+from contour.numerics.arithmetic import FLOAT64, Arithmetic
 from contour.numerics.functions import Function
 from contour.numerics.precision import Estimate, Goal, Settings, certify
-from stieltjes.laws.broken import BrokenMeasure
+from stieltjes.laws.broken import BrokenMeasure, Ends
 from stieltjes.laws.protocol import DeterministicEquivalent
 from stieltjes.matrices.forms import Form
 from stieltjes.measures.measure import Measure
-
-Ends = tuple[Fraction, Fraction]
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
@@ -99,4 +96,4 @@ class Transform(DeterministicEquivalent):
 @lru_cache(maxsize=32)
 def _measure(law: Transform, ar: Arithmetic) -> BrokenMeasure:
     """The search for poles is made once for each precision."""
-    return BrokenMeasure(Function(law.g, "g"), law.cuts, law.bounds(), ar)
+    return BrokenMeasure(law.g, law.cuts, law.bounds(), ar, partial(_measure, law, FLOAT64))

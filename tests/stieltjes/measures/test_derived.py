@@ -1,5 +1,6 @@
 """A user's law gives only a transform and bounds. The references are the closed forms of classical laws."""
 
+import cmath
 import math
 
 import mpmath
@@ -118,3 +119,28 @@ def test_many_points_of_a_distribution_whose_edges_are_no_square_roots():
     x = np.linspace(0.05, 0.95, 40)
     assert triangle.cdf(x, rtol=1e-9) == pytest.approx(x**2, rel=1e-9)
     assert triangle.ppf(x, rtol=1e-9) == pytest.approx(x**0.5, rel=1e-9)
+
+
+@pytest.mark.parametrize("root_c", [1.5, 2.5, 2.28125])
+@pytest.mark.parametrize("sqrt", [np.sqrt, cmath.sqrt])
+def test_an_atom_at_zero_is_there_exactly_despite_cancellation(root_c, sqrt):
+    c, lo, hi = root_c**2, (1 - root_c) ** 2, (1 + root_c) ** 2
+    law = Own(lambda z: 2 / (1 - c - z - sqrt(z - lo) * sqrt(z - hi)), (-1, hi + 1))  # Marčenko–Pastur.
+    assert law.atoms() == [(0, pytest.approx(1 - 1 / c, rel=1e-12))]
+
+
+@pytest.mark.parametrize("places", [(1e-18, 1), (2.9, 2.9 + 1e-9), (5 - 1e-7, 9 + 1e-7)])
+def test_atoms_next_to_zero_to_each_other_or_to_an_edge_are_found(places):
+    law = Own(lambda z: semicircle(z - 7) / 2 + sum(0.25 / (x - z) for x in places), (-1, 10))
+    assert np.ravel(law.atoms()) == pytest.approx([places[0], 0.25, places[1], 0.25], rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [lambda z: semicircle((z - 5) * 2**22) * 2**22, lambda z: (1 - 1e-7) / (5 - z) + 1e-7 / (5.001 - z)],
+)
+def test_a_narrow_band_or_a_weak_neighbour_is_not_taken_for_one_atom(hidden):
+    law = Own(lambda z: (semicircle(z) + hidden(z)) / 2, (-30, 30))
+    for call in (law.atoms, law.support):
+        with pytest.raises(AccuracyError, match="mass"):
+            call()

@@ -77,7 +77,7 @@ def invert_laplace(
         start = max(rising.searchsorted(rising[-1] / WINDOW), len(rising) - BATCH)
         sound = _vetted(function, shift, height, Fraction(rising[-1]))
         try:
-            parts.insert(0, certify(partial(_bromwich, sound, rising[start:], shift, height), settings))
+            parts.insert(0, _certified(partial(_bromwich, sound, shift, height), rising[start:], settings))
         except AccuracyError as unmet:
             if not np.ndim(unmet.result.value):
                 raise
@@ -91,6 +91,24 @@ def invert_laplace(
     if failure:
         raise AccuracyError(str(failure), result)
     return result
+
+
+def _certified(invert: Callable[[Array, Goal], Estimate], times: Array, settings: Settings) -> Result:
+    """`certify`, with more digits spent only on the times that need them, such as those near a zero of f."""
+    hard = np.ones(len(times), bool)
+    known: Estimate | None = None
+
+    def attempt(goal: Goal) -> Estimate:
+        nonlocal hard, known
+        found = invert(times[hard], goal)
+        if known:
+            value, error = (np.array(x, dtype=object) for x in known[:2])
+            value[..., hard], error[..., hard] = found[:2]
+            found = found._replace(value=goal.ar.number(value), error=goal.ar.number(error))
+        hard, known = settings.unmet(found, goal.ar).reshape(-1, len(times)).any(axis=0), found
+        return found
+
+    return certify(attempt, settings)
 
 
 class _Hyperbola(NamedTuple):
@@ -124,7 +142,7 @@ class _Hyperbola(NamedTuple):
         return ar.complex(self.sigma - cosh * a, sinh * b), ar.complex(cosh * b, sinh * a) / (2 * ar.pi)
 
 
-def _bromwich(F: Integrand, times: Array, shift: Fraction, height: Fraction, goal: Goal) -> Estimate:
+def _bromwich(F: Integrand, shift: Fraction, height: Fraction, times: Array, goal: Goal) -> Estimate:
     """One attempt at rising times."""
     ar, accuracy, sigma = goal.ar, (goal.digits + 3) * math.log(10), 4.0
     if ar is not FLOAT64:  # A path farther out needs fewer nodes, which cost more than the digits it cancels.
@@ -248,6 +266,6 @@ def _outside(F: Integrand, shift: Fraction, height: Fraction, last: Fraction) ->
         goal, t = Goal(FLOAT64, np.float64(1e-12), 0), np.array([float(last)])
         near = shift if abs(shift) > 1e-290 else Fraction(0)  # Float64 refuses a smaller parameter.
         with suppress(Breakdown):
-            ours, wide = (_bromwich(F, t, near, height + extra / last, goal) for extra in (0, 2000))
+            ours, wide = (_bromwich(F, near, height + extra / last, t, goal) for extra in (0, 2000))
             outside = np.any(abs(ours.value - wide.value) > 10 * (ours.error + wide.error))
     return bool(outside)

@@ -30,8 +30,8 @@ MAX_GROWTH = 200
 SPARE_DIGITS = 50
 """With no radius to go by, so many more digits are used to look for faint singularities."""
 
-_TILT = 0.4807
-"""Every circle is sampled from this one odd direction, because singularities favour the axes."""
+_TILT = 0.00965
+"""Every circle is sampled from this odd fraction of a turn, because singularities favour the axes."""
 
 
 def residue(
@@ -153,7 +153,7 @@ class Laurent:
         center, radius = working(self.center, ar), ar.number(choice.radius)
 
         def sample(s: Array) -> Samples:
-            u = ar.mid(ar.complex(*ar.sin_cos_pi(2 * s)[::-1]))
+            u = _direction(s, ar)
             z = u * radius + center
             return Samples(z, self.f(z, ar).reshape(1, -1, len(s)), u[None, None] ** -n)
 
@@ -259,10 +259,10 @@ class Laurent:
 
         The mean is easy to find where f is far too wild to resolve, unless zeros crowd in.
         """
-        depths = np.append(0, np.geomspace(0.05, ar.log10(top / bottom) * math.log(10), 8))
+        depths = np.append(0, np.geomspace(0.05, max(ar.log10(top / bottom) * math.log(10), 1), 8))
         radii, slopes = top * np.exp(-ar.number(depths)), []
         for count in (59, 61):
-            u = ar.complex(*ar.sin_cos_pi(ar.number(2 * np.arange(count)) / count + _TILT))
+            u = _direction(ar.number(np.arange(count)) / count + _TILT, ar)
             values = self.f(np.outer(radii, u).ravel() + working(self.center, ar), ar)
             logs = np.log(ar.abs(values)).reshape(-1, len(radii), count)
             slopes.append(FLOAT64.number(np.diff(logs.sum(axis=-1) / count)) / np.diff(depths))
@@ -297,11 +297,8 @@ class Laurent:
     def _spectrum(self, radius: Scalar, count: int, ar: Arithmetic) -> _Spectrum:
         """The series from `count` nodes. Its error shows in the last terms, and at a probe off the circle."""
         center, turn = working(self.center, ar), ar.complex(ar.number(0), 2 * ar.pi / count)
-        probe = ar.number(0.2258 + 0.125j)
-        u = ar.mid(
-            np.exp(np.append(ar.number(np.arange(count)), probe) * turn)
-            * (ar.complex(*ar.sin_cos_pi(ar.number(_TILT))) * radius)
-        )
+        probe, first = ar.number(0.2258 + 0.125j), _direction(ar.number(_TILT), ar) * radius
+        u = ar.mid(np.exp(np.append(ar.number(np.arange(count)), probe) * turn) * first)
         values = ar.complex(self.f(u + center, ar))
         self.shape, values = values.shape[:-1], values.reshape(-1, count + 1)
         sizes, self.evaluations = ar.abs(values), self.evaluations + count + 2
@@ -331,6 +328,11 @@ class Laurent:
             " To go round them all, use integrate.",
             final=True,
         )
+
+
+def _direction(turns: Array, ar: Arithmetic) -> Array:
+    sine, cosine = ar.sin_cos_pi(2 * turns)
+    return ar.mid(ar.complex(cosine, sine))
 
 
 def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:

@@ -104,3 +104,11 @@ def test_any_damped_wave(rate, frequency, t):
 def test_a_transform_that_cancels_far_out_gives_the_shortest_times(F, power):
     t = np.array([1e-20, 1e-8, 1])
     np.testing.assert_allclose(invert_laplace(F, t).value, -np.expm1(-t) / t**power, rtol=1e-12)
+
+
+def test_only_the_times_near_a_zero_get_more_digits():
+    t = np.append(np.linspace(3.5, 6, 9), np.pi)
+    found = invert_laplace(lambda z: np.array([1 / (z * z + 1), 1 / (z - 1j)]), t, max_imag=1)
+    np.testing.assert_allclose(found.value, [np.sin(t), np.exp(1j * t)], rtol=1e-12)
+    assert found.error[0, -1] < 1e-28
+    assert found.error[0, 0] > 1e-15

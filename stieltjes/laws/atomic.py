@@ -16,10 +16,21 @@ _CHECKED = 4096
 
 
 class AtomicMeasure(Measure):
-    """Masses at points in any order. Points that cannot be told from each other, or from 0, coincide."""
+    """Masses at points in any order. Points that cannot be told from each other, or from 0, coincide.
+
+    `leak` is ε‖a‖‖b‖ for the measure of aᵀf(A + E)b with ‖E‖ = ε‖A‖. Such an E moves mass between the points,
+    which changes an integral by up to leak·(max|f| + ‖A‖ times the steepest slope of f between two of them).
+    """
 
     def __init__(
-        self, ar: Arithmetic, x: Array, mass: Array, blur: Array, slack: Array, total: Scalar
+        self,
+        ar: Arithmetic,
+        x: Array,
+        mass: Array,
+        blur: Array,
+        slack: Array,
+        total: Scalar,
+        leak: Scalar = 0,
     ) -> None:
         x, blur = snapped(x, blur, ar)
         order = np.argsort(x)
@@ -29,7 +40,7 @@ class AtomicMeasure(Measure):
         middle = x[(first + last) // 2]
         blur = np.maximum.reduceat(blur, first) + (x[last] - x[first]) + ar.abs(middle) * ar.eps
         size, mass, slack = (ar.mid(np.add.reduceat(m, first))[None] for m in (ar.abs(mass), mass, slack))
-        self.ar, self.bounds = ar, (x[0], x[-1])
+        self.ar, self.bounds, self.leak = ar, (x[0], x[-1]), leak
         self.mass, self.variation = np.array([total]), (size + slack).sum(axis=1)
         self.points = Atoms(middle, mass, ar.mid(blur), slack + size * (2 * ar.eps))
 
@@ -54,14 +65,26 @@ class AtomicMeasure(Measure):
             size = ar.abs(inverse)
             value[0, part] = (inverse * mass).sum(axis=1)
             error[0, part] = (size * (ar.abs(mass) * (size * blur + 4 * ar.eps) + slack)).sum(axis=1)
+            if self.leak:
+                error[0, part] += self._leaked(size, size * size)
         return ar.mid(value), ar.mid(error)
 
+    def _leaked(self, sizes: Array, slopes: Array) -> Array:
+        return self.leak * (sizes.max(axis=1) + max(map(abs, self.bounds)) * slopes.max(axis=1))
+
     def integral(self, f: Integrand, goal: Goal, method: str = "auto", path: Path | None = None) -> Estimate:
-        """`spectral_integral`, with an error that also covers cancellation within f."""
-        found = spectral_integral(f, self, goal, method, path)
+        return self.checked(spectral_integral(f, self, goal, method, path), f, goal)
+
+    def checked(self, found: Estimate, f: Integrand, goal: Goal) -> Estimate:
+        """An integral of f, with an error that also covers the leak and cancellation within f."""
         if found.path is not None:
             return found
-        ar, (x, mass, _, _) = self.ar, self.points
+        ar, (x, mass, blur, _) = self.ar, self.points
+        if self.leak:
+            ends = np.column_stack([x - blur, x + blur]).ravel()
+            values = np.where(within(ends, f), rows(f.values(ends)), 0)
+            leaked = self._leaked(abs(values), abs(np.diff(values) / np.diff(ends)))
+            found = found._replace(error=found.error + leaked.reshape(found.error.shape))
         kept = within(x, f) & np.asarray(ar.abs(mass[0]) > 0, dtype=bool)
         x, mass, shape = x[kept], ar.abs(mass[0, kept]), found.value.shape
         if not len(x):

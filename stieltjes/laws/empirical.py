@@ -1,5 +1,6 @@
 """One actual matrix, behind the same calls as the laws that model it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
@@ -16,10 +17,10 @@ from stieltjes.laws.atomic import AtomicMeasure, rounding_within, snapped, withi
 from stieltjes.laws.lanczos import Lanczos
 from stieltjes.laws.protocol import DeterministicEquivalent, at_points
 from stieltjes.matrices.eigen import Spectrum, decompose, norm
-from stieltjes.matrices.forms import Bilinear, Form, Trace, check_size, form_of
+from stieltjes.matrices.forms import Bilinear, Form, Trace, check_size
 from stieltjes.matrices.operators import is_operator, symmetric_operator, times
 from stieltjes.matrices.validation import resolution, symmetric
-from stieltjes.measures.routes import Integrand
+from stieltjes.measures.routes import Integrand, Limits
 
 MAX_DENSIFIED = 2000
 """A sparse matrix or an operator up to this size is made dense when all of its eigenvalues are needed."""
@@ -47,6 +48,7 @@ class Empirical(DeterministicEquivalent):
         self._lanczos = Lanczos(symmetric_operator("A", A)) if is_operator(A) else None
         self._matrix = self._lanczos.operator.matrix if self._lanczos else symmetric("A", A)
         self._precise: Spectrum | None = None
+        self._pairs: tuple[Array, Array] | None = None  # LAPACK's eigenvalues and eigenvectors.
         self._grain = resolution(A)
         self.p: int = self._matrix.shape[0]
 
@@ -69,20 +71,22 @@ class Empirical(DeterministicEquivalent):
         return (columns + columns.T) / 2
 
     @cached_property
-    def _rounded(self) -> Spectrum:
+    def _eigenvalues(self) -> Array:
+        return self._pairs[0] if self._pairs else np.linalg.eigvalsh(FLOAT64.number(self._dense))
+
+    @property
+    def _noise(self) -> float:
+        """LAPACK's backward error, which grows slowly with p, and that of an operator's products."""
+        return float((8 + self.p**0.5) * FLOAT64.eps + (self._lanczos.operator.noise if self._lanczos else 0))
+
+    @cached_property
+    def _refined(self) -> Spectrum:
         with FLOAT64.active():
-            spectrum = decompose(self._dense, FLOAT64)
+            spectrum, self._pairs = decompose(self._dense, FLOAT64, self._pairs), None
         if self._lanczos and hasattr(self._matrix, "matvec"):  # Its columns are themselves computed.
             noise = self._lanczos.operator.noise * abs(spectrum.values[0]).max()
             return spectrum._replace(blur=spectrum.blur + noise)
         return spectrum
-
-    @cached_property
-    def _unrefined(self) -> AtomicMeasure:
-        """LAPACK's eigenvalues, whose errors grow slowly with p."""
-        x, ones = np.linalg.eigvalsh(FLOAT64.number(self._dense)), np.ones(self.p)
-        noise = (8 + self.p**0.5) * FLOAT64.eps + (self._lanczos.operator.noise if self._lanczos else 0)
-        return AtomicMeasure(FLOAT64, x, ones / self.p, ones * (noise * abs(x).max()), 0 * ones, 1.0)
 
     def _spectrum(self, ar: Arithmetic) -> Spectrum:
         """In multiprecision if that is wanted and affordable. Otherwise it still has about 20 digits."""
@@ -93,7 +97,7 @@ class Empirical(DeterministicEquivalent):
         ):
             raise LimitedPrecision("Operators and large sparse matrices are limited to float64.")
         if ar is FLOAT64 or (self.p > 64 and self.p**3 * ar.bits > MAX_WORK):
-            return self._rounded
+            return self._refined
         spectrum = self._precise
         if spectrum is None or spectrum.ar.bits < ar.bits:
             spectrum = self._precise = decompose(self._dense, ar)
@@ -113,6 +117,39 @@ class Empirical(DeterministicEquivalent):
         total = ar.number(1) if form is None else form.of_identity(ar)[0]
         return AtomicMeasure(ar, spectrum.eigenvalues(ar), mass, ar.number(spectrum.blur), slack, total)
 
+    def _unrefined(self, form: Bilinear | None) -> AtomicMeasure:
+        """The measure of a matrix near A, from LAPACK alone."""
+        if form is None:
+            x, mass, total, leak = self._eigenvalues, np.full(self.p, 1 / self.p), 1.0, 0
+        else:
+            x, vectors = self._pairs = self._pairs or np.linalg.eigh(FLOAT64.number(self._dense))
+            u, v = FLOAT64.number([form.a, form.b]) @ vectors
+            mass, total = u * v, form.of_identity(FLOAT64)[0]
+            leak = self._noise * norm(u, FLOAT64) * norm(v, FLOAT64)
+        blur = np.full(self.p, self._noise * abs(x).max())
+        return AtomicMeasure(FLOAT64, x, mass, blur, np.full(self.p, leak / self.p), total, leak)
+
+    def _cheapest(
+        self,
+        attempt: Callable[[AtomicMeasure], Estimate],
+        form: Form,
+        goal: Goal,
+        ends: Limits = (None, None),
+    ) -> Estimate:
+        """Refinement costs several times as much as LAPACK, so it waits until an attempt needs it.
+
+        It is also needed to tell on which side of one of the `ends` a near eigenvalue lies.
+        """
+        check_size(form, self.p)
+        if goal.ar is FLOAT64 and "_refined" not in vars(self) and not isinstance(form, Trace):
+            x, _, blur, _ = (rough := self._unrefined(form)).atoms()
+            if all(end is None or np.all(abs(x - end) > blur) for end in ends):
+                with suppress(Breakdown):
+                    found = attempt(rough)
+                    if np.all(np.isfinite(found.error) & (found.error <= goal.allowed(found.value))):
+                        return found
+        return attempt(self.measure(goal.ar, form))
+
     def integral(
         self, f: Integrand, form: Form, goal: Goal, method: str = "auto", path: Path | None = None
     ) -> Estimate:
@@ -122,15 +159,12 @@ class Empirical(DeterministicEquivalent):
             found = self._lanczos.integral(f, form, goal, method, path)
             if not found.trouble or self.p > MAX_DENSIFIED:
                 return found
-        if form is None and goal.ar is FLOAT64 and "_rounded" not in vars(self):
-            with suppress(Breakdown):  # Most traces need no eigenvectors, which cost eight times as much.
-                found = self._unrefined.integral(f, goal, method, path)
-                if np.all(found.error <= goal.allowed(found.value)):
-                    return found
-        measure = self.measure(goal.ar, form)
         try:
-            found = measure.integral(f, goal, method, path)
+            found = self._cheapest(
+                lambda measure: measure.integral(f, goal, method, path), form, goal, f.over
+            )
         except Breakdown:
+            measure = self.measure(goal.ar, form)
             # f may be a root, undefined at the null eigenvalues that rounding made negative.
             noise = measure.bounds[1] * (self._grain * (10 + self.p**0.5))
             if not -noise <= measure.bounds[0] < 0:
@@ -165,20 +199,13 @@ class Empirical(DeterministicEquivalent):
         value, error = (ar.mid(part).reshape(first + second)[()] for part in (ar.narrow(value), error))
         return Estimate(value, error, 2 * self.p)
 
-    def resolvent(
-        self, z: Any, a: Any, b: Any = None, *, rtol: Real = None, atol: Real = 0, digits: int | None = None
-    ) -> Any:
-        if not self._lanczos:
-            return super().resolvent(z, a, b, rtol=rtol, atol=atol, digits=digits)
-        form, aim = form_of(a, b), Settings.of(rtol, atol, digits)
-
-        def compute(z: Array, goal: Goal) -> tuple[Array, Array]:
-            ar = goal.ar
-            f = Integrand(lambda x: [1 / (x - arithmetic_of(x).number(ar.number(z))[:, None])])
-            found = self.integral(f, form, Goal(ar, ar.number(aim.rtol), ar.number(aim.atol)), "residues")
-            return found.value[0], found.error[0]
-
-        return at_points(compute, arguments.array("z", z, real=False), z, rtol, atol, digits)
+    def _transform_at(self, z: Array, form: Form, goal: Goal) -> Estimate:
+        if not (self._lanczos and form):
+            return self._cheapest(lambda measure: Estimate(*measure.transform(z)), form, goal)
+        z = goal.ar.narrow(z)[:, None]
+        return self.integral(
+            Integrand(lambda x: [1 / (x - arithmetic_of(x).number(z))]), form, goal, "residues"
+        )
 
     def pdf(self, x: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         raise TypeError("Empirical has no density, only eigenvalues: use atoms() or cdf(x)")
@@ -198,11 +225,16 @@ class Empirical(DeterministicEquivalent):
         """The share of the eigenvalues that are at most x, or cannot be told from x."""
 
         def compute(x: Array, goal: Goal) -> tuple[Array, Array]:
-            ar = goal.ar
+            ar, x = goal.ar, goal.ar.number(x)
+            if ar is FLOAT64 and "_refined" not in vars(self):
+                doubt = self._noise * abs(self._eigenvalues).max()
+                fewest, most = np.searchsorted(self._eigenvalues, [x - doubt, x + doubt], side="right")
+                if np.array_equal(fewest, most):
+                    return most / self.p, np.zeros(len(x))
             spectrum = self._spectrum(ar)
             values, blur = spectrum.eigenvalues(ar), ar.number(spectrum.blur)
             least = np.sort(ar.mid(np.where(blur > 0, values - blur - ar.abs(values) * (2 * ar.eps), values)))
-            share = ar.number(np.searchsorted(least, ar.number(x), side="right")) / self.p
+            share = ar.number(np.searchsorted(least, x, side="right")) / self.p
             return share, share * ar.eps
 
         return at_points(compute, arguments.array("x", x, infinite=True), x, rtol, atol, digits)
@@ -223,7 +255,7 @@ class Empirical(DeterministicEquivalent):
         return at_points(compute, levels, q, rtol, self._floor(atol, digits), digits)
 
     def _floor(self, atol: Real, digits: int | None) -> Real:
-        return atol if atol != 0 or digits else 16 * self._rounded.blur.max()
+        return atol if atol != 0 or digits else 16 * self._refined.blur.max()
 
     def sample(self, p: int | None = None, rng: Any = None) -> Any:
         """The matrix itself, which is the only one that this law can give."""

@@ -83,13 +83,8 @@ class Jacobi:
     """
 
     def __init__(self, operator: Operator, alpha: Array, beta: Array, c: Array, invariant: bool) -> None:
-        self.alpha, self.beta, self.c, self.invariant, self.bounds = (
-            alpha,
-            beta,
-            c,
-            invariant,
-            operator.bounds,
-        )
+        self.alpha, self.beta, self.c = alpha, beta, c
+        self.invariant, self.bounds = invariant, operator.bounds
         self.gauss, vectors = self._rule(alpha, beta[:-1])
         self.residuals = beta[-1] * abs(vectors[-1, [0, -1]])
         self.blur = 2 * operator.noise * max(operator.size, abs(self.gauss.x).max())
@@ -154,19 +149,19 @@ class Lanczos:
 
     def integral(self, f: Integrand, form: Bilinear, goal: Goal, method: str, path: Path | None) -> Estimate:
         """Take steps until the error is within the goal, or is mostly rounding."""
-        parts, masked = _polarised(form), _masked(f)
+        parts, masked, contour = _polarised(form), _masked(f), method == "contour" or path is not None
         total = sum(weight for weight, _ in parts)
         for steps in STEPS:
             found = [(weight, self._grow(start, steps)) for weight, start in parts]
             measure = _measure(found, total)
-            gauss = spectral_integral(masked, measure, goal)
+            gauss = spectral_integral(masked, measure, goal, "auto" if contour else method)
             room = np.maximum(goal.allowed(gauss.value) - gauss.error, gauss.error).ravel()
             truncation = sum(abs(weight) * jacobi.change(masked) for weight, jacobi in found)
             if np.all(truncation <= room) or steps == STEPS[-1]:
                 truncation += sum(abs(weight) * jacobi.hidden(masked) for weight, jacobi in found if weight)
             if converged := np.all(truncation <= room):
                 break
-        final = measure.integral(masked if method != "contour" and not path else f, goal, method, path)
+        final = measure.integral(f, goal, method, path) if contour else measure.checked(gauss, masked, goal)
         error = final.error + np.reshape(truncation, final.error.shape)
         final = final._replace(error=error, evaluations=sum(len(jacobi.alpha) for _, jacobi in found))
         if converged and len(parts) > 1 and final.path is None and np.any(error > goal.allowed(final.value)):

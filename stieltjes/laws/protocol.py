@@ -81,18 +81,20 @@ class DeterministicEquivalent:
 
     def _transform(self, form: Form, z: Any, rtol: Real, atol: Real, digits: int | None) -> Any:
         def compute(z: Array, goal: Goal) -> tuple[Array, Array]:
-            ar = goal.ar
-            measure, z = self.measure(ar, form), ar.number(z)
-            m, error = measure.transform(ar.complex(z))
+            ar, z = goal.ar, goal.ar.number(z)
+            m, error, *_ = self._transform_at(ar.complex(z), form, goal)
             if not ar.finite(m).all():
                 where = z[ar.finite(m[0]).argmin()]
-                if any(where == x for part in measure.parts() for x in part):
+                if any(where == x for part in self.measure(ar, form).parts() for x in part):
                     raise ValueError(
                         f"z must avoid {ar.export(where)}, where the Stieltjes transform is infinite"
                     )
             return m[0] if ar.is_complex(z) else ar.narrow(m[0]), error[0]
 
         return at_points(compute, arguments.array("z", z, real=False), z, rtol, atol, digits)
+
+    def _transform_at(self, z: Array, form: Form, goal: Goal) -> Estimate:
+        return Estimate(*self.measure(goal.ar, form).transform(z))
 
     def pdf(self, x: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """The density of the continuous part."""

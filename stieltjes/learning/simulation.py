@@ -56,9 +56,8 @@ def simulate(
     with mapped(partial(_run, problem, p, times, optimizer, level, seed), runs, workers) as curves:
         for count, curve in enumerate(progress(curves, runs, "Simulating"), 1):
             for name, value in curve.items():
-                change = value - mean.get(
-                    name, 0
-                )  # Welford's update, so that memory does not grow with runs.
+                # Welford's update, so that memory does not grow with runs.
+                change = value - mean.get(name, 0)
                 mean[name] = mean.get(name, 0) + change / count
                 squares[name] = squares.get(name, 0) + change * (value - mean[name])
     if count != runs:

@@ -54,8 +54,11 @@ def norm(x: Array, ar: Arithmetic) -> Array:
     return ar.mid(np.sqrt((size * size).sum(axis=-1)) * top[..., 0])
 
 
-def decompose(matrix: Array, ar: Arithmetic) -> Spectrum:
-    """The spectrum of a symmetric matrix of floats or Fractions, which are taken to be exact."""
+def decompose(matrix: Array, ar: Arithmetic, start: tuple[Array, Array] | None = None) -> Spectrum:
+    """The spectrum of a symmetric matrix of floats or Fractions, which are taken to be exact.
+
+    `start` is LAPACK's decomposition, if that is at hand.
+    """
     p = len(matrix)
     if ar is not FLOAT64:
         fine = Multiprecision(ar.bits + _GUARD)
@@ -66,7 +69,7 @@ def decompose(matrix: Array, ar: Arithmetic) -> Spectrum:
     if matrix.dtype != object and np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()):
         zero = np.zeros(p)
         return Spectrum(ar, (matrix.diagonal(), zero), (np.eye(p), np.zeros((p, p))), zero, zero + ar.eps**2)
-    values, vectors = np.linalg.eigh(ar.number(matrix))
+    values, vectors = map(np.copy, start) if start else np.linalg.eigh(ar.number(matrix))
     top, clusters = abs(values).max(), _clusters(values)
     head, tail = _product(matrix, vectors)
     (v1, v2), (x1, x2) = _split(vectors, p, 0), _split(values[None], p, 0)

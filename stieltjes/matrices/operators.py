@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from contour.numerics import arguments
 from contour.numerics.arithmetic import FLOAT64, Array
-from stieltjes.matrices.validation import resolution
+from stieltjes.matrices.validation import resolution, square, symmetrised
 
 MAX_ASYMMETRY = 1e-4
 """Up to this, the asymmetry of a LinearOperator counts as the error of its products."""
@@ -29,35 +30,23 @@ def is_operator(x: Any) -> bool:
 
 def times(name: str, matrix: Any, v: Array) -> Array:
     """matrix @ v, as a new float64 array. A user's operator may return v itself, or a buffer of its own."""
-    product = np.asarray(matrix @ v)
-    if product.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must be real, but gave a product of type {product.dtype}")
-    if not np.isfinite(product).all():
-        raise ValueError(f"{name} must not contain NaN or infinity, but gave a product that does")
-    return product.astype(float, copy=not hasattr(matrix, "tocsr"))
+    return FLOAT64.number(arguments.array(name, matrix @ v))
 
 
 def symmetric_operator(name: str, x: Any) -> Operator:
     """A copy of a sparse matrix, or a LinearOperator itself, once it is found square and symmetric."""
     from scipy.sparse.linalg import aslinearoperator
 
-    if len(x.shape) != 2 or x.shape[0] != x.shape[1] or not x.shape[0]:
-        raise ValueError(f"{name} must be a square matrix, not of shape {x.shape}")
+    square(name, x)
     return _sparse(name, x) if hasattr(x, "tocsr") else _implicit(name, aslinearoperator(x))
 
 
 def _sparse(name: str, x: Any) -> Operator:
     from scipy.sparse import csr_array
 
-    if x.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {x.dtype}")
-    matrix = csr_array(x, dtype=float, copy=True)
-    if not np.isfinite(matrix.data).all():
-        raise ValueError(f"{name} must not contain NaN or infinity")
-    if gap := abs((matrix - matrix.T).data).max(initial=0):
-        if gap > abs(matrix.data).max() * resolution(x) * (100 + np.diff(matrix.indptr).max()):
-            raise ValueError(f"{name} must be symmetric, but differs from its transpose by {gap:.3g}")
-        matrix = (matrix + matrix.T) / 2
+    matrix = csr_array(x, copy=True)
+    matrix.data = arguments.array(name, matrix.data)
+    matrix = symmetrised(name, matrix, resolution(x) * (100 + np.diff(matrix.indptr).max()))
     centre, total = matrix.diagonal(), abs(matrix) @ np.ones(x.shape[0])
     radius = total - abs(centre)  # Gershgorin's discs.
     return Operator(

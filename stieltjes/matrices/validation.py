@@ -22,10 +22,20 @@ def symmetric(name: str, x: Any) -> Array:
     if max(getattr(x, "shape", ()), default=0) > MAX_DENSE:
         raise ValueError(f"{name} must have at most {MAX_DENSE} rows as a dense matrix, not shape {x.shape}")
     matrix = arguments.array(name, x.toarray() if hasattr(x, "toarray") else x)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
-        raise ValueError(f"{name} must be a square matrix, not of shape {matrix.shape}")
-    gap, size = abs(matrix - matrix.T).max(), abs(matrix).max()
-    if gap > size * resolution(x) * (100 + len(matrix)):
+    return symmetrised(name, matrix, resolution(x) * (100 + square(name, matrix)))
+
+
+def square(name: str, x: Any) -> int:
+    """The number of rows of a square matrix of any kind."""
+    if len(x.shape) != 2 or x.shape[0] != x.shape[1] or not x.shape[0]:
+        raise ValueError(f"{name} must be a square matrix, not of shape {x.shape}")
+    return int(x.shape[0])
+
+
+def symmetrised(name: str, matrix: Any, rounding: float) -> Any:
+    """The symmetric part of a dense or sparse matrix, which may differ from it by a relative rounding."""
+    gap = abs(matrix - matrix.T).max()
+    if gap and gap > abs(matrix).max() * rounding:
         raise ValueError(f"{name} must be symmetric, but differs from its transpose by {float(gap):.3g}")
     return (matrix + matrix.T) / 2 if gap else matrix
 

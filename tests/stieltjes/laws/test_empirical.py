@@ -205,3 +205,29 @@ def test_a_root_of_a_computed_singular_covariance_is_the_nuclear_norm():
     assert functional(np.sqrt, Empirical(X @ X.T)).value == pytest.approx(truth, rel=1e-12)
     with pytest.raises(AccuracyError, match="not finite"):
         functional(np.sqrt, Empirical(X @ X.T - 1e-9 * np.eye(30)))
+
+
+def test_well_conditioned_calls_need_no_refinement(monkeypatch):
+    monkeypatch.setattr("stieltjes.laws.empirical.decompose", None)
+    x, u = np.arange(64, 128) / 64, np.arange(64.0) % 7
+    A, H = rotated(x)
+    law, weights = Empirical(A), (H @ u) ** 2 / 64
+    assert law.cdf([-np.inf, 1.01, np.inf]).tolist() == [0, 1 / 64, 1]
+    assert law.stieltjes(-1) == pytest.approx(np.mean(1 / (x + 1)), rel=1e-12)
+    assert law.resolvent(1j, u) == pytest.approx(weights @ (1 / (x - 1j)), rel=1e-12)
+    assert_right(functional(np.square, law, u), weights @ x**2)
+
+
+@pytest.mark.parametrize("method", ["residues", "contour"])
+def test_mass_that_lapack_moves_between_eigenvalues_is_in_the_error(method):
+    A, H = rotated(np.arange(16.0))
+    u = H[0] + 2.0**-30 * H[15]  # LAPACK gets the second mass to seven digits, and f makes it count.
+    found = functional(lambda z: z**16, Empirical(A), u, method=method, rtol=1e-8)
+    assert abs(found.value - 15**16 / 2**56) <= found.error
+
+
+def test_the_side_of_an_end_of_the_range_is_not_left_to_lapack():
+    A = rotated(np.arange(16.0))[0]
+    for k in range(1, 15):
+        for end, above in ((k * (1 - 2.0**-52), 16 - k), (k * (1 + 2.0**-52), 15 - k)):
+            assert functional(lambda z: z**0, Empirical(A), over=(end, 99)).value == above / 16

@@ -111,9 +111,10 @@ def sums(arc: Arc, spans: Sequence[Span], rule: Rule, at: Samples, ar: Arithmeti
 
     with ar.rough():
         mass = abs(weights) * rule.weights
-        positive = values.size > 1000 and not ar.is_complex(values) and values.min() >= 0
-        magnitude = values if positive else abs(values)  # The test is cheaper than a large copy.
-        size = mass @ magnitude
+        # On a large array the test is cheaper than the sum that it saves.
+        positive = values.size > 1000 and not ar.is_complex(total) and min(values.min(), weights.min()) >= 0
+        magnitude = values if positive else abs(values)
+        size = value if positive else mass @ magnitude
         rounding = size * (8 * ar.eps)
         if at.slack is not None:
             rounding += (by_span(at.slack)[..., :n] * rule.weights) @ magnitude

@@ -102,7 +102,7 @@ def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     ar, k, atoms = goal.ar, len(measure.mass), _present(measure.atoms(), f.over, goal.ar)
     bands, count = [b for b in measure.bands() if selected((b.lo, b.hi), f.over)], len(atoms.x)
     # One call of f serves the atoms and the ends of the bands. Their middles tell its shape if those fail.
-    marks = [x for b in bands for x in (b.lo, b.hi, b.lo + b.width / 2)]
+    marks = [x for b in bands for x in (b.lo, b.hi, b.lo + b.width / 2) if not f.proven]
     values = f.values(np.concatenate([atoms.x, marks if marks or count else [sum(measure.bounds) / 2]]))
     shape, fixed = values[0].shape[:-1], _with_ones(values, ar)
     atol = (measure.variation * (goal.rtol + 1000 * ar.eps))[:, None].repeat(fixed.shape[1], axis=1)
@@ -154,9 +154,9 @@ def _residues(f: Integrand, measure: Measure, atoms: Atoms, here: Array) -> tupl
         doubt[:, :-1] += noise(f.values, x, width if width > 0 else ar.number(1), ar).reshape(
             len(here), -1, len(x)
         )
-    mass, slack = mass.reshape(-1, f.share, len(x)), slack.reshape(-1, f.share, len(x))
-    value = (mass[:, :, None] * here[:, None]).sum(axis=-1)  # Pairwise, unlike a matrix product.
-    error = ar.abs(mass) @ doubt.mT + slack @ size.mT
+    mass, slack = mass.reshape(-1, f.share, 1, len(x)), slack.reshape(-1, f.share, 1, len(x))
+    value = (mass * here[:, None]).sum(axis=-1)  # Pairwise, unlike a matrix product.
+    error = (ar.abs(mass) * doubt[:, None] + slack * size[:, None]).sum(axis=-1)
     return value.reshape(len(atoms.mass), -1), error.reshape(len(atoms.mass), -1)
 
 

@@ -91,7 +91,7 @@ class Isotropic(Parameters, Problem):
             decay, gain = training.filters(z, ar)
             square = gain * z
             square *= gain
-            return [gain, square, decay * decay] if self.sigma2 else [gain, square]
+            return [gain, square, np.multiply(decay, decay, out=decay)] if self.sigma2 else [gain, square]
 
         # The terms in decay² become astronomically small, and matter only beside those in gain², whose
         # rough size at the top of the spectrum is enough to know.

@@ -110,10 +110,6 @@ class Arithmetic(ABC):
         return self.solve(a, self.number(np.eye(len(a))))
 
     @abstractmethod
-    def eigh(self, a: Array) -> tuple[Array, Array]:
-        """Rising eigenvalues and orthonormal eigenvectors of a real symmetric matrix."""
-
-    @abstractmethod
     def matmul(self, a: Array, b: Array) -> Array:
         """a @ b for matrices or stacks of them, several times faster than the operator at many digits."""
 
@@ -213,10 +209,6 @@ class Float64(Arithmetic):
         factor, invert = get_lapack_funcs(("getrf", "getri"), (a,))
         lu, pivots, singular = factor(a.T, overwrite_a=True)  # The transpose is in LAPACK's order already.
         return a * np.nan if singular else invert(lu, pivots, lwork=64 * len(a), overwrite_lu=True)[0].T
-
-    def eigh(self, a: Array) -> tuple[Array, Array]:
-        values, vectors = np.linalg.eigh(a)
-        return values, vectors
 
     def matmul(self, a: Array, b: Array) -> Array:
         return a @ b
@@ -353,10 +345,6 @@ class Multiprecision(Arithmetic):
             return np.array(x.tolist(), dtype=object)
 
         return np.vectorize(one, otypes=[object], signature="(n,n),(n,k)->(n,k)")(_mid(a), _mid(b))
-
-    def eigh(self, a: Array) -> tuple[Array, Array]:
-        values, vectors = mpmath.eigsy(mpmath.matrix(self.export(a).tolist()))
-        return self.number(values.tolist())[:, 0], self.number(vectors.tolist())
 
     def matmul(self, a: Array, b: Array) -> Array:
         if a.shape[-2] * b.shape[-1] < 4 or not (a.size and b.size):  # Too thin to repay the conversion.

@@ -9,7 +9,7 @@ import numpy as np
 
 from contour.numerics.arithmetic import FLOAT64, LOCK, Arithmetic, Array, Multiprecision
 from contour.numerics.clearance import STEPS, differences
-from contour.numerics.precision import Breakdown, LimitedPrecision
+from contour.numerics.precision import LimitedPrecision, NotAnalytic
 from contour.numerics.ufuncs import wrap
 
 _Caller = Callable[[Array], Array]
@@ -56,9 +56,8 @@ class Function:
                 self(FLOAT64.number(z), FLOAT64)  # If this fails too, the fault is not one of precision.
             raise self._limit(f"accepts only float64 ({failures[0]})")
         if kind[1] and any(not is_complex for _, is_complex in self._callers):
-            raise Breakdown(
-                f"{self.name} accepts only real numbers ({failures[1]}), and a contour needs complex ones."
-                ' Use method="residues".',
+            raise NotAnalytic(
+                f"{self.name} accepts only real numbers ({failures[1]}), and a contour needs complex ones.",
                 final=True,
             )
         raise failures[1]

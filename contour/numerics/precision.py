@@ -75,6 +75,10 @@ class Breakdown(Exception):
         self.final, self.digits = final, digits
 
 
+class NotAnalytic(Breakdown):
+    """No contour suits f. What to try instead is for the caller to say."""
+
+
 def require_resolved(width: Scalar, where: Scalar, ar: Arithmetic) -> None:
     """Nodes that round to the same few numbers make any function look constant."""
     if ar.mid(width) < ar.abs(where) * (10_000 * ar.eps) + ar.tiny / ar.eps:

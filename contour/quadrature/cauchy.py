@@ -16,9 +16,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from contour.numerics.arithmetic import Arithmetic, Array, Scalar
+from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.clearance import Values, bend, margins, rows
-from contour.numerics.precision import Breakdown, brief
+from contour.numerics.precision import Breakdown, NotAnalytic, brief
 from contour.quadrature.band import FAR, Band, band
 from contour.quadrature.integrals import RESOLUTION
 from contour.quadrature.paths import Circle, MappedEllipse, Path
@@ -112,25 +112,24 @@ def fit(
     if hopeful and (found := search(tolerance)):
         return found
     tight = attempt(Tolerance(min(tolerance.digits, 14)), 0.2, RESOLUTION)
-    raise Breakdown(_no_fit(tight[0] if tight else None, path, ar), final=True)
+    raise _no_fit(tight[0] if tight else None, path, ar)
 
 
-def _no_fit(tight: Fit | None, path: Path | None, ar: Arithmetic) -> str:
+def _no_fit(tight: Fit | None, path: Path | None, ar: Arithmetic) -> Breakdown:
     """Why there is no rule. On a tight path the miss peaks at the obstacle."""
     where = ""
     if tight:
         miss = np.nan_to_num(ar.log10(tight.miss if path else tight.miss[:-1]))
         where = f" near {brief(tight.x[miss.max(axis=0).argmax()])}"
     if path:
-        return (
+        return Breakdown(
             f"Cauchy's formula on this path fails to reproduce f{where}. The path misses part of the"
             " spectrum, runs clockwise or too close to it, or encloses a pole or cut of f. Omit path=, or"
-            " use over=."
+            " use over=.",
+            final=True,
         )
-    return (
-        f"No contour round the spectrum reproduces f{where}: f is not analytic there, or has a singularity"
-        ' too close. Use method="residues", which samples f only on the spectrum.'
-    )
+    finding = f"No contour round the spectrum reproduces f{where}"
+    return NotAnalytic(f"{finding}: f is not analytic there, or has a singularity too close.", final=True)
 
 
 def _hull(f: Values, target: Target, ar: Arithmetic, tame: bool) -> Band:
@@ -217,11 +216,11 @@ def _try(
     r = ar.matmul(terms, cauchy)
     miss, size = ar.abs((ar.real(r) if real else r) - wanted), ar.abs(wanted).max(axis=1, keepdims=True)
     # Rounding excuses a miss, but not one that comes of f being far larger on the path than on the target.
-    with ar.rough():
-        distance = abs(gaps)
-        blur = ar.mid((abs(z) * ar.eps)[:, None] / distance + 8 * ar.eps)
-        rounding = ar.matmul(abs(terms) * abs(w), blur / distance)
-    rounding = np.minimum(ar.mid(rounding), size * (30 * blur.max()))
+    # The estimate is of ratios, which float64 holds at any precision.
+    reach, unit = abs(cauchy.astype(complex)), size + ar.tiny
+    blur = FLOAT64.number(ar.abs(z / w))[:, None] * reach + 8
+    rounding = np.fmin(FLOAT64.number(ar.abs(terms) / unit) @ (blur * reach), 30 * blur.max())
+    rounding = ar.mid(ar.number(rounding) * (size * ar.eps))
     aim = size * ar.number(10) ** ar.number(-tolerance.digits)
     allowed = rounding + aim + ar.tiny / ar.eps
     allowed[:-1] += np.reshape(tolerance.floor, (-1, 1))

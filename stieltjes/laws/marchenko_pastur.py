@@ -8,11 +8,13 @@ import numpy as np
 
 from contour.numerics.arguments import Parameters, Real, exact, store
 from contour.numerics.arithmetic import Arithmetic, Array
-from contour.numerics.precision import require_resolved
+from contour.numerics.precision import Estimate, Goal, require_resolved
 from contour.quadrature.band import Band, Position, band
+from stieltjes.laws.mixture import SampleCovariance
 from stieltjes.laws.protocol import DeterministicEquivalent, sample_shape, wishart_factor
-from stieltjes.matrices.forms import Form
+from stieltjes.matrices.forms import Bilinear, Form
 from stieltjes.measures.measure import Atoms, Measure, Scaled
+from stieltjes.measures.routes import Integrand
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -34,6 +36,9 @@ class MarchenkoPastur(Parameters, DeterministicEquivalent):
     def measure(self, ar: Arithmetic, form: Form = None) -> Measure:
         measure = MarchenkoPasturMeasure(self.c, self.scale, ar)
         return measure if form is None else Scaled(measure, *form.of_identity(ar))  # Q̄ = m·I
+
+    def two_point(self, f: Integrand, g: Integrand, B: Array, form: Bilinear | None, goal: Goal) -> Estimate:
+        return SampleCovariance(np.full(len(B), self.scale), self.c).two_point(f, g, B, form, goal)
 
     def sample(self, p: int | None = None, rng: Any = None) -> Any:
         p, n = sample_shape(p, self.c)

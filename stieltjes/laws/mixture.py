@@ -9,9 +9,10 @@ from contour.numerics.arguments import Real, exact, show
 from contour.numerics.arithmetic import Arithmetic, Array
 from contour.numerics.precision import Estimate, Goal, Settings, certify
 from stieltjes.laws.protocol import DeterministicEquivalent, at_points, sample_shape, wishart_factor
-from stieltjes.matrices.forms import Form, check_size
+from stieltjes.matrices.forms import Bilinear, Form, Trace, check_size
 from stieltjes.matrices.validation import covariance, resolution
-from stieltjes.measures.measure import Measure
+from stieltjes.measures.routes import Integrand
+from stieltjes.population import products
 from stieltjes.population.classes import Classes
 from stieltjes.population.spectrum import Spectrum, Weighted
 from stieltjes.population.system import times
@@ -50,9 +51,15 @@ class Mixture(DeterministicEquivalent):
     def __repr__(self) -> str:
         return f"Mixture(p={self.classes.p}, counts={list(self.classes.counts)})"
 
-    def measure(self, ar: Arithmetic, form: Form = None) -> Measure:
+    def measure(self, ar: Arithmetic, form: Form = None) -> Spectrum:
         self.check_form(form)
         return Spectrum(self.classes, ar) if form is None else Weighted(self.classes, ar, form, self.means)
+
+    def two_point(self, f: Integrand, g: Integrand, B: Array, form: Bilinear | None, goal: Goal) -> Estimate:
+        if len(B) != self.classes.p:
+            raise ValueError(f"B must have the law's dimension {self.classes.p}, not {len(B)}")
+        self.check_form(Trace(B))
+        return products.two_point(f, g, self.measure(goal.ar, form), B, goal)
 
     def check_form(self, form: Form) -> None:
         if form is not None and self.classes.weights is not None:

@@ -11,7 +11,7 @@ from contour.numerics.arguments import Real
 from contour.numerics.arithmetic import Arithmetic, Array
 from contour.numerics.precision import Estimate, Goal, Settings, certify, pointwise
 from contour.quadrature.paths import Path
-from stieltjes.matrices.forms import Form, form_of
+from stieltjes.matrices.forms import Bilinear, Form, form_of
 from stieltjes.measures import distribution
 from stieltjes.measures.derived import DerivedMeasure
 from stieltjes.measures.measure import Measure
@@ -65,6 +65,10 @@ class DeterministicEquivalent:
     ) -> Estimate:
         """One attempt at ∫ f against the measure of a form. A law whose measure must suit f overrides it."""
         return spectral_integral(f, self.measure(goal.ar, form), goal, method, path)
+
+    def two_point(self, f: Integrand, g: Integrand, B: Array, form: Bilinear | None, goal: Goal) -> Estimate:
+        """One attempt at aᵀf(S)·B·g(S)b, or at the trace over p. The value has f's leading axes, then g's."""
+        raise TypeError(f"{type(self).__name__} has no equivalent for a product of two resolvents")
 
     def stieltjes(self, z: Any, *, rtol: Real = None, atol: Real = 0, digits: int | None = None) -> Any:
         """tr Q̄(z)/p, for z of any shape. On the support it is the limit from above.

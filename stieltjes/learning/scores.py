@@ -22,15 +22,30 @@ def score_classes(
     margin = side * (test_mean - threshold)
     with np.errstate(divide="ignore", invalid="ignore"):
         wrong = ndtr(np.where(margin == 0, 0, -margin / np.sqrt(test_variance)))
+    test = _fields("test", test_mean, test_variance, wrong, labels, shares)
     by_class = [scores[:, classes == a] for a in range(len(labels))]
-    return {
-        "test_mean": test_mean,
-        "test_variance": test_variance,
-        "test_error_by_class": wrong,
-        "test_error": wrong @ shares,
-        "test_mse": ((test_mean - labels) ** 2 + test_variance) @ shares,
-        "train_mean": np.stack([part.mean(axis=1) for part in by_class], axis=1),
-        "train_variance": np.stack([part.var(axis=1) for part in by_class], axis=1),
-        "train_error": np.heaviside(side[classes] * (threshold - scores), 0.5).mean(axis=1),
-        "train_mse": ((scores - labels[classes]) ** 2).mean(axis=1),
+    return test | measured("train", by_class, labels, shares, threshold)
+
+
+def measured(
+    stage: str, scores: list[Array], labels: Array, shares: Array, threshold: float
+) -> dict[str, Array]:
+    """The fields of one stage, from the scores of each class, of shape (times, samples)."""
+    by_class = [
+        [s.mean(axis=1), s.var(axis=1), np.heaviside(side * (threshold - s), 0.5).mean(axis=1)]
+        for side, s in zip(sides(np.asarray(labels), threshold), scores, strict=True)
+    ]
+    mean, variance, wrong = np.stack(by_class, axis=-1)
+    return _fields(stage, mean, variance, wrong, labels, shares)
+
+
+def _fields(
+    stage: str, mean: Array, variance: Array, wrong: Array, labels: Array, shares: Array
+) -> dict[str, Array]:
+    fields = {
+        f"{stage}_mean": mean,
+        f"{stage}_variance": variance,
+        f"{stage}_error": wrong @ shares,
+        f"{stage}_mse": ((mean - labels) ** 2 + variance) @ shares,
     }
+    return fields | {"test_error_by_class": wrong} if stage == "test" else fields

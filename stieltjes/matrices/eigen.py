@@ -92,6 +92,14 @@ def decompose(matrix: Array, ar: Arithmetic, start: tuple[Array, Array] | None =
     return Spectrum(ar, (values, shift), (rounded, (vectors - rounded) + correction), blur, drift)
 
 
+def eigh(matrix: Array, ar: Arithmetic) -> tuple[Array, Array]:
+    """Rising eigenvalues and their vectors, to the working precision relative to ‖A‖."""
+    if ar is FLOAT64:
+        return np.linalg.eigh(matrix)
+    spectrum = decompose(ar.mid(matrix), ar)
+    return spectrum.eigenvalues(ar), spectrum.vectors[0]
+
+
 def _converged(matrix: Array, ar: Arithmetic) -> tuple[Array, Array]:
     """Eigenvalues and eigenvectors in multiprecision, by repeating the correction."""
     top = ar.abs(matrix).max() + ar.tiny

@@ -10,7 +10,7 @@ import numpy as np
 
 from contour.numerics.arithmetic import Arithmetic, Array, Scalar
 from contour.numerics.clearance import Values, bend, noise
-from contour.numerics.precision import Breakdown, Estimate, Goal, brief
+from contour.numerics.precision import Breakdown, Estimate, Goal, NotAnalytic, brief
 from contour.quadrature.adaptive import adapt
 from contour.quadrature.band import Band
 from contour.quadrature.cauchy import Fit, Interval, Target, Tolerance, fit
@@ -205,7 +205,11 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
     for digits, tight in dict.fromkeys(
         [(min(goal.digits + 2, ar.digits), False), (ar.digits + 1, measure.loose)]
     ):
-        fits = fitted(f, measure, Tolerance(digits, floor), path, tight=tight)
+        try:
+            fits = fitted(f, measure, Tolerance(digits, floor), path, tight=tight)
+        except NotAnalytic as finding:
+            advice = 'Use method="residues", which samples f only on the spectrum.'
+            raise Breakdown(f"{finding} {advice}", final=True) from None
         if not fits:
             return collapsed(f, measure, goal)
         value, error = (

@@ -11,7 +11,7 @@ import numpy as np
 from contour.numerics import arguments
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array
 from contour.numerics.precision import LimitedPrecision
-from stieltjes.matrices.eigen import decompose
+from stieltjes.matrices.eigen import decompose, eigh
 from stieltjes.matrices.validation import covariance, resolution
 from stieltjes.population.dense import Dense
 from stieltjes.population.diagonal import Diagonal
@@ -119,7 +119,7 @@ class Classes:
         given = self.working(ar)
         # Irrational coefficients, so that no two joint eigenspaces merge by accident.
         blend = sum(_square(_unit(x, ar)) * (a + 2) ** 0.37 for a, x in enumerate(given))
-        basis = _eigh(blend, ar)[1][:, ::-1].copy()
+        basis = eigh(blend, ar)[1][:, ::-1].copy()
         rotated = _rotate(given, basis, ar)
         if 0 < _off_diagonal(rotated, ar) < np.sqrt(ar.eps):
             basis = _sharpen(basis, rotated, ar)
@@ -129,7 +129,7 @@ class Classes:
         if _off_diagonal(rotated, ar) > ar.eps * (10 + self.p**0.5):
             # Drop the common null space, and make the smallest class diagonal.
             r, smallest = np.flatnonzero((table > 0).any(axis=0))[-1] + 1, np.argmin(table.sum(axis=1))
-            values, turn = _eigh(rotated[smallest][:r, :r], ar)
+            values, turn = eigh(rotated[smallest][:r, :r], ar)
             kept = _rotate([x[:r, :r] for a, x in enumerate(rotated) if a != smallest], turn, ar)
             spectra = [values.astype(float), *(np.linalg.eigvalsh(x.astype(float)) for x in kept)]
             kept.insert(smallest, np.maximum(values, ar.number(0)))
@@ -179,14 +179,6 @@ def _square(x: Array) -> Array:
 
 def _unit(x: Array, ar: Arithmetic) -> Array:
     return x / (ar.abs(x).max() + ar.tiny)
-
-
-def _eigh(matrix: Array, ar: Arithmetic) -> tuple[Array, Array]:
-    """Rising eigenvalues and their vectors. In float64 the inversions to come would undo any refinement."""
-    if ar is FLOAT64:
-        return ar.eigh(matrix)
-    spectrum = decompose(ar.mid(matrix), ar)
-    return spectrum.eigenvalues(ar), spectrum.vectors[0]
 
 
 def _rotate(matrices: Sequence[Array], basis: Array, ar: Arithmetic) -> list[Array]:

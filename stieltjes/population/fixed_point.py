@@ -10,7 +10,7 @@ import numpy as np
 from contour.numerics.arithmetic import FLOAT64, Array, Scalar
 from contour.numerics.precision import Breakdown
 from stieltjes.population.newton import newton
-from stieltjes.population.system import Solution, System, inverses
+from stieltjes.population.system import Solution, System
 from stieltjes.progress import progress
 
 _OVERHEAD = 100_000
@@ -37,7 +37,7 @@ def _solve(system: System, z: Array, tolerance: Scalar, guess: Array) -> Solutio
     if system.ar is not FLOAT64:
         return newton(system, z, _from_float64(system, z), tolerance)
     if system.sketch is None and (len(z) < 16 or len(z) * system.cost < _OVERHEAD):
-        return newton(system, z, guess if guess is None else _hasten(system, z, guess), tolerance)
+        return newton(system, z, guess, tolerance)
     return _in_waves(system, z, tolerance, guess)
 
 
@@ -81,19 +81,6 @@ def _wave_ends(system: System, nodes: int) -> list[int]:
     while ends[-1] < nodes:
         ends.append(min(nodes, 6 * ends[-1]))
     return ends
-
-
-def _hasten(system: System, z: Array, g: Array) -> Array:
-    """Bare Newton steps, for a system so cheap that checking them would be most of the work."""
-    for _ in range(8):
-        kappa = system.shares / (1 + g)
-        first, second = system.traces(z, kappa)
-        jacobian = np.eye(g.shape[1]) - second[:, 1:, 1:] * (kappa / (1 + g))[:, None]
-        change = (inverses(jacobian, system.ar) * (first[:, 1:] - g)[:, None]).sum(axis=2)
-        g = g + change
-        if abs(change / (1 + g)).max() < 1e-6:
-            break
-    return g
 
 
 def _spread(place: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from contour.numerics.arithmetic import FLOAT64, Array, Scalar
 from contour.numerics.roots import bracketed_roots
+from stieltjes.matrices.eigen import eigh
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.system import Solution, System, inverses
 
@@ -55,7 +56,7 @@ def respond(system: System, at: Solution, means: Array, starts: Array, labels: A
 def spectral_top(system: System, means: Array) -> Scalar:
     """An upper bound on the spectrum with its spikes."""
     scaled = means * np.sqrt(system.shares)
-    longest = np.sqrt(system.ar.eigh(scaled.T @ scaled)[0][-1])
+    longest = np.sqrt(eigh(scaled.T @ scaled, system.ar)[0][-1])
     return system.ar.mid((np.sqrt(system.bounds[1]) + longest) ** 2 * 1.001)
 
 
@@ -81,7 +82,7 @@ def levels(system: System, at: Solution, means: Array) -> Array:
     matrices = ar.real(
         np.eye(len(system.shares), dtype=int) * (1 + at.g[:, None]) + scaled.T @ system.apply(at, scaled)
     )
-    return np.array([ar.eigh(ar.mid(matrix + matrix.T) / 2)[0] for matrix in matrices])
+    return np.array([eigh((matrix + matrix.T) / 2, ar)[0] for matrix in matrices])
 
 
 def spikes(system: System, means: Array, gaps: Sequence[tuple[Scalar, Scalar]]) -> tuple[Array, Array]:

@@ -51,7 +51,8 @@ class Spectrum(Measure):
             return None
         share = (z.real - edges.x[upper - 1]) / (edges.x[upper] - edges.x[upper - 1])
         arc = share + 1j * np.sqrt(share * (1 - share))
-        return ((edges.y[upper - 1] + (edges.y[upper] - edges.y[upper - 1]) * arc) / z - 1)[:, None]
+        y = edges.y[upper - 1] + (edges.y[upper] - edges.y[upper - 1]) * arc
+        return np.outer(y / z - 1, np.ones(len(self.system.shares)))
 
     def transform(self, z: Array) -> tuple[Array, Array]:
         found = self.solution(z)
@@ -61,7 +62,7 @@ class Spectrum(Measure):
     def edges(self) -> Edges:
         system, classes = self.system, self.classes
         if system.edges is None:
-            if isinstance(system, Diagonal) and (len(classes.counts) == 1 or system.inert.all()):
+            if isinstance(system, Diagonal) and (system.values == system.values[0]).all():
                 system.edges = one_class(system)
             else:
                 system.edges = many_classes(system, classes.system(FLOAT64), float(classes.n))
@@ -144,12 +145,12 @@ class Spectrum(Measure):
         columns = None if means is None else system.rotate(means.T)
         beyond, coarse = look(system, np.array([2 * hi])).label, isinstance(system, Dense)
         while hi - lo > hi * (1e-4 if coarse else 1e-10) and hi > 1e-300:
-            x = np.array([(lo + hi) / 2])
-            view = look(system, x)
-            clear = not view.inside[0] and (view.label == beyond).all()
-            if clear and columns is not None:
-                clear = woodbury.levels(system, solve(system, x + 0j), columns).min() > 0
-            lo, hi = (lo, x[0]) if clear else (x[0], hi)
+            x = np.linspace(lo, hi, 3 if coarse else 33)  # Cheap nodes are tried many at a time.
+            view = look(system, x[1:-1])
+            clear = ~view.inside & (view.label == beyond).all(axis=1)
+            if columns is not None and clear.any():
+                clear[clear] = woodbury.levels(system, solve(system, x[1:-1][clear] + 0j), columns)[:, 0] > 0
+            lo, hi = x[np.flatnonzero(np.append(True, ~clear))[-1] :][:2]
         return hi
 
     def spikes(self, means: Array) -> tuple[Array, Array]:

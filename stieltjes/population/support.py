@@ -33,7 +33,7 @@ def one_class(system: Diagonal) -> Edges:
     if not len(t):
         return Edges(t, t, t)
     unit = ar.number(2) ** round(float(ar.log10(t[-1])) * math.log2(10))  # Cubes of t must not overflow.
-    t, blur, excess = t / unit, system.blur / unit, system.excess
+    t, blur, excess = t / unit, np.max(system.blur) / unit, system.excess
     y = _turning_points(t, w * t * t, ar)
     first, second, _ = _moments(t, np.stack([w * t, w], axis=1), y)
     x = y * (1 - first[:, 0])

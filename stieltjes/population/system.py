@@ -165,7 +165,8 @@ def times(rows: Array, matrix: Array) -> Array:
     if matrix.ndim == 1:
         return rows * matrix
     if np.iscomplexobj(rows) and np.isrealobj(matrix):  # NumPy would make both complex, at twice the work.
-        return np.ascontiguousarray(rows.real) @ matrix + 1j * (np.ascontiguousarray(rows.imag) @ matrix)
+        real, imag = np.tensordot([rows.real, rows.imag], matrix, 1)
+        return real + 1j * imag
     return arithmetic_of(rows).matmul(rows, matrix) if rows.ndim > 1 else rows @ matrix
 
 
@@ -176,11 +177,6 @@ def diagonal_of(matrix: Array) -> Array:
 def mirror(x: Array, ar: Arithmetic) -> Array:
     """Values at the nodes, followed by those at their conjugates."""
     return np.concatenate([x, ar.conj(x)])
-
-
-def solve_small(matrices: Array, right: Array, ar: Arithmetic) -> Array:
-    """matrix⁻¹·right for stacks of small matrices."""
-    return inverses(matrices, ar) @ right
 
 
 def inverses(matrices: Array, ar: Arithmetic) -> Array:

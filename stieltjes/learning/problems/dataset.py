@@ -26,11 +26,12 @@ from stieltjes.learning.optimizers import Optimizer
 from stieltjes.learning.problem import Instance, Training, fixed_dimension
 from stieltjes.learning.problems.gaussian_mixture import GaussianMixture
 from stieltjes.learning.problems.general import Kernels, Term
-from stieltjes.learning.problems.pool import LABELS, covariance, measure, split, training_counts
+from stieltjes.learning.problems.pool import LABELS, covariance, split, training_counts
+from stieltjes.learning.scores import measured
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import respond
 from stieltjes.population.pairs import Pairs
-from stieltjes.population.system import Solution, System, mirror, solve_small
+from stieltjes.population.system import Solution, System, inverses, mirror, times
 
 _CHUNK = 2**20
 """So many scores are held at once."""
@@ -81,8 +82,11 @@ class Dataset(GaussianMixture):
         return f"Dataset(p={self.p}, rows={rows}, counts={list(self.classes.counts)})"
 
     def reach(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
-        """Without one row the spectrum may come down to 0."""
-        return ar.number(0), self._clear_of_rows(super().reach(ar)[1])
+        return ar.number(0), self._ceiling  # Without one row the spectrum may come down to 0.
+
+    @cached_property
+    def _ceiling(self) -> float:
+        return self._clear_of_rows(super().reach(FLOAT64)[1])
 
     @cached_property
     def top(self) -> float:
@@ -125,7 +129,7 @@ class Dataset(GaussianMixture):
         (values, basis, squares), ar, n = self._axes, system.ar, float(self.classes.n)
         means = system.rotate(self.means.T)
         images, _, error = respond(system, at, means, 0 * means, np.eye(2))  # κ_a·Gμ_a.
-        weights = images @ LABELS if system.basis is None else _times_rows(images @ LABELS, system.basis)
+        weights = images @ LABELS if system.basis is None else times(images @ LABELS, system.basis.T)
         moments: dict[str, Sequence[Term]] = {}
         losses, starts = [], []
         for a, (pool, label, q) in enumerate(zip(self.pools, LABELS, self.taken, strict=True)):
@@ -133,15 +137,15 @@ class Dataset(GaussianMixture):
             # p², and l is still the leverage in a least-squares problem, so 1 − l has no zero on the path.
             h = 1 + at.g[:, a, None]
             G = 1 / (values / h - at.z[:, None])
-            leverage = _times_rows(G * at.kappa[:, a, None] / len(pool), squares[a])
-            scores = _times_rows(weights, pool)
+            leverage = times(G * at.kappa[:, a, None] / len(pool), squares[a].T)
+            scores = times(weights, pool.T)
             left_out, rest = self._left_out(a, weights, scores, leverage)
             # A row in training is pulled towards its label, beyond the chance q that v already allows for.
             pull = leverage * h * (1 - q) / q
             trained = (scores + pull * label) / (1 + pull)
             # The counts are fixed, so a row always changes places with an average one of its class.
-            average = _times_rows(label - trained, pool.T) / len(pool)
-            swap = _times_rows(_times_rows(_times_rows(average, basis.T) * G / n, basis), pool)
+            average = times(label - trained, pool) / len(pool)
+            swap = times(times(times(average, basis) * G / n, basis.T), pool.T)
             moments[f"leverage {a}"] = [Term(leverage, "gain")]
             moments[f"test {a}"] = [Term(left_out + q * swap, "gain")]
             moments[f"train {a}"] = [Term(trained - (1 - q) * swap / (1 + pull), "gain")]
@@ -177,7 +181,7 @@ class Dataset(GaussianMixture):
         ]
         drift = np.transpose(forms, (2, 3, 0, 1)) * (pairs.d * (1 - q))[..., None, :] / float(self.classes.n)
         sources = [(M + drift) @ (losses * left_out)[..., None], (starts * left_out)[..., None]]
-        F = solve_small(eye - M, np.concatenate(sources, axis=-1), system.ar)
+        F = inverses(eye - M, system.ar) @ np.concatenate(sources, axis=-1)
         terms = [Term(F[..., i], name, name) for i, name in enumerate(self.filters)]
         shrunk = [term._replace(kernel=term.kernel * (pairs.d / system.shares)) for term in terms]
         return {"test spread": terms, "train spread": shrunk}
@@ -263,8 +267,10 @@ class Dataset(GaussianMixture):
 
         def score(w: Array, threshold: float) -> dict[str, Array]:
             scores = [(w @ pool.T, rows) for pool, rows in zip(self.pools, chosen, strict=True)]
-            train = measure("train", [s[:, rows] for s, rows in scores], self.shares, threshold)
-            return train | measure("test", [s[:, ~rows] for s, rows in scores], self.shares, threshold)
+            train = measured("train", [s[:, rows] for s, rows in scores], LABELS, self.shares, threshold)
+            return train | measured(
+                "test", [s[:, ~rows] for s, rows in scores], LABELS, self.shares, threshold
+            )
 
         start = rng.standard_normal(X.shape[1]) * self.start_variance**0.5
         return Instance(X, np.repeat(LABELS, counts), start, score)
@@ -308,9 +314,3 @@ def _over_rows(scores: Field, spread: Field, sizes: Field, label: int, threshold
             [tail.value.mean(axis=0), tail.error.mean(axis=0)],
         ]
     )
-
-
-def _times_rows(vectors: Array, rows: Array) -> Array:
-    """Complex vectors times each real row, without a complex copy of the rows."""
-    real, imag = np.split(np.vstack([vectors.real, vectors.imag]) @ rows.T, 2)
-    return real + 1j * imag

@@ -1,4 +1,4 @@
-"""A pool of real rows in two classes: checking it, and measuring a classifier on it."""
+"""A pool of real rows in two classes, and the checks on it."""
 
 from fractions import Fraction
 from typing import Any
@@ -74,21 +74,3 @@ def covariance(rows: Array) -> Array:
     centred = rows - rows.mean(axis=0)
     matrix = centred.T @ centred / len(rows)
     return matrix * (matrix.max() > (len(rows) * FLOAT64.eps * abs(rows[0]).max()) ** 2)
-
-
-def measure(stage: str, scores: list[Array], shares: Array, threshold: float) -> dict[str, Array]:
-    """The fields of one stage, from the scores of each class, of shape (times, rows)."""
-    mean, variance, wrong = np.stack(
-        [
-            [s.mean(axis=1), s.var(axis=1), np.heaviside(label * (threshold - s), 0.5).mean(axis=1)]
-            for label, s in zip(LABELS, scores, strict=True)
-        ],
-        axis=-1,
-    )
-    fields = {
-        f"{stage}_mean": mean,
-        f"{stage}_variance": variance,
-        f"{stage}_error": wrong @ shares,
-        f"{stage}_mse": ((mean - LABELS) ** 2 + variance) @ shares,
-    }
-    return fields | {"test_error_by_class": wrong} if stage == "test" else fields

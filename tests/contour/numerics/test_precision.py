@@ -16,6 +16,7 @@ from contour import AccuracyError, Circle, Result, integrate
 from contour.numerics import arguments
 from contour.numerics.arithmetic import FLOAT64, with_digits
 from contour.numerics.roots import bracketed_roots
+from stieltjes.matrices.eigen import eigh
 
 arithmetics = pytest.mark.parametrize("ar", [FLOAT64, with_digits(50)], ids=["float64", "50 digits"])
 
@@ -89,7 +90,7 @@ def test_linear_algebra(ar):
     with ar.active():
         a = ar.number(rng.normal(size=(2, 4, 4)) + 1j * rng.normal(size=(2, 4, 4)))
         symmetric = ar.real(a[0] + a[0].T)
-        values, vectors = ar.eigh(symmetric)
+        values, vectors = eigh(symmetric, ar)
         for difference in (
             ar.matmul(a, a[0]) - a @ a[0],
             a @ ar.solve(a, a[::-1]) - a[::-1],

@@ -218,7 +218,7 @@ def _try(
     # Rounding excuses a miss, but not one that comes of f being far larger on the path than on the target.
     # The estimate is of ratios, which float64 holds at any precision.
     reach, unit = abs(cauchy.astype(complex)), size + ar.tiny
-    blur = FLOAT64.number(ar.abs(z / w))[:, None] * reach + 8
+    blur = np.minimum(FLOAT64.number(ar.abs(z / w)), 1e290)[:, None] * reach + 8
     rounding = np.fmin(FLOAT64.number(ar.abs(terms) / unit) @ (blur * reach), 30 * blur.max())
     rounding = ar.mid(ar.number(rounding) * (size * ar.eps))
     aim = size * ar.number(10) ** ar.number(-tolerance.digits)

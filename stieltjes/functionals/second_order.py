@@ -38,7 +38,7 @@ def two_point(
     Args:
         B: A square matrix or a diagonal.
 
-    >>> e, B = np.eye(4)[0], [1, 2, 3, 4]
+    >>> e, B = [1, 0, 0, 0], [1, 2, 3, 4]
     >>> print(f"{two_point(lambda z: z, lambda z: z, MarchenkoPastur(0.5), B, e, e).value:.10f}")
     2.2500000000
     """

@@ -199,6 +199,8 @@ class GradientDescent(_ClosedForm):
         return (1 - r) * (r - self.momentum) / (r + self.nesterov * self.momentum * (r - 1))
 
     def _check_stability(self, last: Real, problem: "Problem") -> None:
+        if self.rate < self.largest_rate(problem.ceiling):
+            return
         if self.rate >= (largest := self.largest_rate(problem.top)):
             raise ValueError(
                 f"rate={float(self.rate):.6g} diverges, because the spectrum reaches {problem.top:.6g}."

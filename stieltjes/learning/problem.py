@@ -68,6 +68,11 @@ class Problem(ABC):
     def top(self) -> float:
         """About the largest eigenvalue of S."""
 
+    @property
+    def ceiling(self) -> float:
+        """A bound on `top` within a small factor, where that is far quicker to find."""
+        return self.top
+
     @abstractmethod
     def fields(self, training: Training, goal: Goal) -> Fields:
         """One attempt at the predicted curve."""

@@ -93,7 +93,7 @@ def best_stop(
         raise failure
 
     survey = _Survey(surveyed, optimizer.discrete)
-    scale = arguments.exact("top", problem.top) + arguments.exact("ridge", optimizer.ridge)
+    scale = arguments.exact("top", problem.ceiling) + arguments.exact("ridge", optimizer.ridge)
     unit = 1 / (arguments.exact("rate", optimizer.rate) * (scale or 1))
     if optimizer.discrete:
         first = Fraction(32)

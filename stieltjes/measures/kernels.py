@@ -1,6 +1,6 @@
 """Single and double contour integrals of real functions against kernels that are held as arrays.
 
-The nodes are those of the upper half-plane. By `cauchy.fit`, the sums are exact for rational stand-ins
+The nodes are those of the upper half-plane. The sums are exact for rational stand-ins
 for the functions. So to first order their errors are the misses of those stand-ins, weighted by the same
 kernels.
 """
@@ -19,7 +19,7 @@ class Sampled(NamedTuple):
     """Functions on the first axis, and nodes on the second."""
 
     terms: Array
-    """w·f(z)."""
+    """w·f(z), or the weights that make the stand-in interpolate f."""
     doubt: Array
     """|w| times the miss of f's stand-in on the spectrum nearby."""
     peak: Array = None
@@ -51,10 +51,13 @@ def double(f: Sampled, kernel: Array, g: Sampled, error: Array, ar: Arithmetic) 
 
     The kernel's second axis runs over the nodes and then their conjugates. If f is g, it must be symmetric.
     """
-    same, opposite = np.split(kernel / 2, 2, axis=1)
-    after = ar.matmul(g.terms, same.T) + ar.matmul(ar.conj(g.terms), opposite.T)
-    before = after if f is g else ar.matmul(f.terms, same) + ar.conj(ar.matmul(f.terms, opposite))
-    noise = (ar.abs(same) + ar.abs(opposite)) * (error[:, None] + error)
-    missed = f.doubt * ar.abs(after) + g.doubt * ar.abs(before)
-    rounding = ar.matmul(ar.abs(f.terms), noise) * ar.abs(g.terms)
-    return ar.real(f.terms * after).sum(axis=1), (missed + rounding).sum(axis=1)
+    after = ar.matmul(np.hstack([g.terms, ar.conj(g.terms)]) / 2, kernel.T)
+    before = after
+    if f is not g:
+        same, opposite = np.split(ar.matmul(f.terms / 2, kernel), 2, axis=1)
+        before = same + ar.conj(opposite)
+    with ar.rough():
+        noise = np.add(*np.split(ar.abs(kernel), 2, axis=1)) * (error[:, None] / 2 + error / 2)
+        missed = f.doubt * ar.abs(after) + g.doubt * ar.abs(before)
+        doubt = ar.mid((missed + ar.matmul(ar.abs(f.terms), noise) * ar.abs(g.terms)).sum(axis=1))
+    return ar.real(f.terms * after).sum(axis=1), doubt

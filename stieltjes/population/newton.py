@@ -138,6 +138,8 @@ def newton(system: System, z: Array, guess: Array, tolerance: Scalar) -> Solutio
         tries[active] += 1
         stalled = ~np.isfinite(moved) | ((tries[active] > 4) & (moved > before[active] - 0.1))
         g[active], before[active], good = found.g, moved, converged.copy()
+        if not (converged | stalled).any():
+            continue
         if converged.any():
             found, good[converged] = _on_branch(found.take(converged), np.maximum(left, noise)[converged], ar)
         done, landed, failed = good & arrived, good & ~arrived, ~good & (converged | stalled)

@@ -82,11 +82,11 @@ class Dataset(GaussianMixture):
         return f"Dataset(p={self.p}, rows={rows}, counts={list(self.classes.counts)})"
 
     def reach(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
-        return ar.number(0), self._ceiling  # Without one row the spectrum may come down to 0.
+        return ar.number(0), self.ceiling  # Without one row the spectrum may come down to 0.
 
     @cached_property
-    def _ceiling(self) -> float:
-        return self._clear_of_rows(super().reach(FLOAT64)[1])
+    def ceiling(self) -> float:
+        return self._clear_of_rows(super().ceiling)
 
     @cached_property
     def top(self) -> float:

@@ -80,6 +80,11 @@ class GeneralProblem(Problem):
         return Spectrum(self.classes, ar).reach(self.means)
 
     @cached_property
+    def ceiling(self) -> float:
+        with FLOAT64.active():
+            return float(Spectrum(self.classes, FLOAT64).reach(self.means)[1])
+
+    @cached_property
     def top(self) -> float:
         with FLOAT64.active():
             return float(Spectrum(self.classes, FLOAT64).top(self.means))

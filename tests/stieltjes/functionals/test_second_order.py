@@ -1,10 +1,14 @@
+import math
+
 import mpmath
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from contour import AccuracyError
 from stieltjes import MarchenkoPastur, Mixture, SampleCovariance, fluctuations, functional, two_point
+from stieltjes.population import products
 
 
 @pytest.mark.parametrize("digits", [None, 30])
@@ -77,3 +81,23 @@ def test_log_determinant_fluctuations_next_to_a_hard_edge():
     found = fluctuations(np.log, SampleCovariance([1, 3], "0.999999"), rtol=1e-11)
     assert abs(found.mean.value - np.log(1e-6) / 2) <= found.mean.error
     assert abs(found.variance.value + 2 * np.log(1e-6)) <= found.variance.error
+
+
+def test_fluctuations_over_eight_decades_take_one_contour_in_float64(monkeypatch):
+    law, fits, fitted = SampleCovariance(np.geomspace(1e-4, 1e4, 30), 1.03), [], products.fitted
+    monkeypatch.setattr(products, "fitted", lambda *given: fits.append(given) or fitted(*given))
+    found = fluctuations(np.log1p, law)
+    assert len(fits) == 1
+    truth = fluctuations(np.log1p, law, digits=16)
+    assert abs(found.mean.value - truth.mean.value) <= found.mean.error
+    assert abs(found.variance.value - truth.variance.value) <= found.variance.error
+
+
+@pytest.mark.parametrize("f", [abs, math.erf])
+def test_only_a_call_with_another_method_advises_it(f):
+    law = SampleCovariance([1, 2], 0.5)
+    with pytest.raises(AccuracyError, match='Use method="residues"'):
+        functional(f, law, method="contour")
+    with pytest.raises(AccuracyError, match="contour") as caught:
+        two_point(f, np.exp, law, [1, 2])
+    assert "method=" not in str(caught.value)

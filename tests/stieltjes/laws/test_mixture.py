@@ -214,3 +214,10 @@ def test_an_inverse_left_by_another_iterate_is_not_stretched_to_fit():
     before, system = law.resolvent(z, a), law.classes.system(FLOAT64)
     system.traces(z, system.shares / (1 + law.fixed_point(z).T) * [1.0005, 1, 0.9995])
     assert law.resolvent(z, a) == pytest.approx(before, rel=1e-12)
+
+
+@pytest.mark.parametrize("digits", [None, 30])
+def test_classes_with_one_covariance_have_the_exact_support_of_one(digits):
+    law, one = Mixture([[1, 3, 7]] * 2, [10, 20]), SampleCovariance([1, 3, 7], "0.1")
+    assert law.support(digits=digits) == one.support(digits=digits)
+    assert law.pdf([1, 3, 7]) == pytest.approx(one.pdf([1, 3, 7]), rel=1e-12)

@@ -61,7 +61,7 @@ def invert_laplace(
         AccuracyError: If F is seen to break those bounds, or t is within a delay.
 
     >>> invert_laplace(lambda z: 1 / (z**2 + 1), [np.pi / 6, 50], max_imag=1).value.round(10)
-    array([ 0.5       , -0.28237485])
+    array([ 0.5       , -0.26237485])
     """
     function, settings = Function(F, "F"), Settings.of(rtol, atol, digits)
     shift, height = arguments.exact("abscissa", abscissa), arguments.exact("max_imag", max_imag, least=0)

@@ -1,64 +1,50 @@
-"""Times each job beside its peers on one thread, and prints the table of docs/benchmarks.md."""
-
-import time
-import tracemalloc
+"""Times each job beside its peers, and prints the two tables of docs/benchmarks.md."""
 
 import pytest
 from threadpoolctl import threadpool_limits
 
-from contour.quadrature.rules import rule
+from .timing import best_times, duration, figure, megabytes, peak_memory, small
 
-ROWS = []
-HEADER = ("Job", "Peer", "Ours", "Theirs", "Ratio", "Our error", "Their error", "Evaluations", "Peak memory")
-
-
-def seconds(call):
-    rule.cache_clear()
-    start = time.perf_counter()
-    value = call()
-    return time.perf_counter() - start, value
+FINDINGS = ("Our error", "Their error", "Evaluations", "Peak memory")
+HEADERS = {
+    "headlines": ("Job", "Peer", "Ours", "Theirs", "Ratio", *FINDINGS),
+    "survey": ("Job", "Digits", "Sizes", "Peer", "Small", "Usual", "Ten times larger", *FINDINGS),
+}
+ROWS = {table: [] for table in HEADERS}
 
 
-def duration(t):
-    return f"{t:.3g} s" if t >= 1 else f"{t * 1e3:.3g} ms"
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
-def race(benchmark):
-    """race(job, ours, peers, error): the best time of each callable, with no cache kept between calls.
+def survey_rows():
+    return ROWS["survey"]
+
+
+@pytest.fixture
+def race():
+    """race(job, ours, peers, error) adds a headline row for each peer.
 
     `ours` must build its own law or problem. `error` maps what any of the callables returns to its relative
-    error. The peers run between our rounds, so that all of them meet the same noise.
+    error. Each is repeated until it has taken `budget` seconds.
     """
 
     def run(job, ours, peers, error, *, budget=1.0):
-        with threadpool_limits(1):
-            first, value = seconds(ours)
-            runs = {name: [seconds(call)] for name, call in peers.items()}
-
-            def between():
-                for name, call in peers.items():
-                    if sum(t for t, _ in runs[name]) < budget:
-                        runs[name].append(seconds(call))
-                rule.cache_clear()
-
-            benchmark.pedantic(ours, setup=between, rounds=max(1, min(100, int(budget / first))))
-            tracemalloc.start()
-            ours()
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-        best = min(first, benchmark.stats.stats.min)
-        for name, timings in runs.items():
-            theirs = min(t for t, _ in timings)
-            errors = ("–" if (e := error(v)) is None else f"{float(e):.0e}" for v in (value, timings[0][1]))
-            times = duration(best), duration(theirs), f"{theirs / best:.3g}".replace("e+03", "e3")
-            ROWS.append(
-                (job, name, *times, *errors, getattr(value, "evaluations", "–"), f"{peak / 1e6:.1f} MB")
-            )
+        (best, value), *others = best_times([ours, *peers.values()], budget)
+        cost = getattr(value, "evaluations", "–"), megabytes(peak_memory(ours))
+        for name, (theirs, found) in zip(peers, others, strict=True):
+            times = duration(best), duration(theirs), figure(theirs / best)
+            ROWS["headlines"].append((job, name, *times, small(error(value)), small(error(found)), *cost))
 
     return run
 
 
 def pytest_terminal_summary(terminalreporter):
-    for row in [HEADER, ["---"] * len(HEADER), *ROWS]:
-        terminalreporter.write_line(f"| {' | '.join(map(str, row))} |")
+    for table, header in HEADERS.items():
+        if ROWS[table]:
+            terminalreporter.section(table)
+            for row in [header, ["---"] * len(header), *ROWS[table]]:
+                terminalreporter.write_line(f"| {' | '.join(map(str, row))} |")

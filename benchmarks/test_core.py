@@ -1,6 +1,7 @@
 """The isotropic learning curve and functionals of Marčenko–Pastur, beside general-purpose quadrature."""
 
 import math
+from functools import partial
 
 import flint
 import mpmath
@@ -153,20 +154,48 @@ def test_log_at_many_digits(race, digits):
     )
 
 
-def test_one_smooth_functional(race):
-    c = 0.5
+def on_density(c):
     lo, hi = (1 - c**0.5) ** 2, (1 + c**0.5) ** 2
-    truth = float(functional(lambda z: np.exp(-z), MarchenkoPastur(c), digits=20))
 
-    def on_density():
-        def integrand(x):
-            return math.exp(-x) * math.sqrt((x - lo) * (hi - x)) / (2 * math.pi * c * x)
+    def integrand(x):
+        return math.exp(-x) * math.sqrt((x - lo) * (hi - x)) / (2 * math.pi * c * x)
 
-        return quad(integrand, lo, hi, epsabs=0, epsrel=1e-12)[0]
+    return quad(integrand, lo, hi, epsabs=0, epsrel=1e-12)[0]
 
+
+def with_weight(c):
+    """QUADPACK's rule for algebraic end points takes over the square roots."""
+    ends, options = ((1 - c**0.5) ** 2, (1 + c**0.5) ** 2), {"weight": "alg", "wvar": (0.5, 0.5)}
+    return quad(lambda x: math.exp(-x) / x, *ends, epsabs=0, epsrel=1e-12, **options)[0] / (2 * math.pi * c)
+
+
+def heat(c, digits=None):
+    return functional(lambda z: np.exp(-z), MarchenkoPastur(c), digits=digits)
+
+
+QUADS = {"quad on the density": on_density, 'quad with `weight="alg"`': with_weight}
+
+
+def test_one_smooth_functional(race):
+    truth = float(heat(0.5, digits=20))
     race(
         "exp(−z) against MP(0.5), float64",
-        lambda: functional(lambda z: np.exp(-z), MarchenkoPastur(c)),
-        {"quad on the density": on_density},
+        partial(heat, 0.5),
+        {name: partial(peer, 0.5) for name, peer in QUADS.items()},
         lambda found: abs(float(found) / truth - 1),
+    )
+
+
+def test_smooth_functional_in_a_loop(race):
+    """Caches are emptied before the loop and not inside it, as in an optimiser."""
+
+    def loop(call):
+        return lambda: np.array([float(call(c)) for c in np.linspace(0.01, 0.97, 200).tolist()])
+
+    truth = loop(partial(heat, digits=20))()
+    race(
+        "The same in a loop over 200 values of c",
+        loop(heat),
+        {name: loop(peer) for name, peer in QUADS.items()},
+        lambda found: abs(found / truth - 1).max(),
     )

@@ -24,7 +24,7 @@ from contour.numerics.precision import (
     LimitedPrecision,
     Settings,
     brief,
-    certify,
+    pointwise,
 )
 from contour.numerics.result import AccuracyError, Result
 from contour.quadrature.adaptive import MAX_NODES, adapt
@@ -77,7 +77,7 @@ def invert_laplace(
         start = max(rising.searchsorted(rising[-1] / WINDOW), len(rising) - BATCH)
         sound = _vetted(function, shift, height, Fraction(rising[-1]))
         try:
-            parts.insert(0, _certified(partial(_bromwich, sound, shift, height), rising[start:], settings))
+            parts.insert(0, pointwise(partial(_bromwich, sound, shift, height), rising[start:], settings))
         except AccuracyError as unmet:
             if not np.ndim(unmet.result.value):
                 raise
@@ -91,24 +91,6 @@ def invert_laplace(
     if failure:
         raise AccuracyError(str(failure), result)
     return result
-
-
-def _certified(invert: Callable[[Array, Goal], Estimate], times: Array, settings: Settings) -> Result:
-    """`certify`, with more digits spent only on the times that need them, such as those near a zero of f."""
-    hard = np.ones(len(times), bool)
-    known: Estimate | None = None
-
-    def attempt(goal: Goal) -> Estimate:
-        nonlocal hard, known
-        found = invert(times[hard], goal)
-        if known:
-            value, error = (np.array(x, dtype=object) for x in known[:2])
-            value[..., hard], error[..., hard] = found[:2]
-            found = found._replace(value=goal.ar.number(value), error=goal.ar.number(error))
-        hard, known = settings.unmet(found, goal.ar).reshape(-1, len(times)).any(axis=0), found
-        return found
-
-    return certify(attempt, settings)
 
 
 class _Hyperbola(NamedTuple):

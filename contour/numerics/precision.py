@@ -260,14 +260,22 @@ def pointwise(compute: Callable[[Array, Goal], Estimate], x: Array, settings: Se
             found = compute(x, goal)
         except (Breakdown, LimitedPrecision, OverflowError):
             return certify(partial(compute, x), settings)
-        first, unmet = settings.result(found, goal.ar, 0), settings.unmet(found, goal.ar)
+        first, unmet = settings.result(found, goal.ar, found.evaluations), settings.unmet(found, goal.ar)
     if not unmet.any():
         return first
     hard = unmet.reshape(-1, len(x)).any(axis=0)
-    again = certify(partial(compute, x[hard]), settings)
-    value, error = first.value.astype(np.result_type(first.value, again.value)), first.error.copy()
-    value[..., hard], error[..., hard] = again.value, again.error
-    return Result(value, error)
+
+    def merged(again: Result) -> Result:
+        if not np.ndim(again.value):  # That attempt reached nothing.
+            return first
+        value, error = first.value.astype(np.result_type(first.value, again.value)), first.error.copy()
+        value[..., hard], error[..., hard] = again.value, again.error
+        return Result(value, error, first.evaluations + again.evaluations)
+
+    try:
+        return merged(certify(partial(compute, x[hard]), settings))
+    except AccuracyError as failure:
+        raise AccuracyError(str(failure), merged(failure.result)) from None
 
 
 def brief(z: Scalar) -> str:

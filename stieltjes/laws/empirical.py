@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,16 +15,14 @@ from contour.quadrature.paths import Path
 from stieltjes.laws.atomic import AtomicMeasure, rounding_within, snapped, within
 from stieltjes.laws.lanczos import Lanczos
 from stieltjes.laws.protocol import DeterministicEquivalent, at_points
-from stieltjes.matrices.eigen import Spectrum, decompose, norm
+from stieltjes.matrices.eigen import Spectrum, norm
 from stieltjes.matrices.forms import Bilinear, Form, Trace, check_size
-from stieltjes.matrices.operators import is_operator, symmetric_operator, times
+from stieltjes.matrices.operators import is_operator, symmetric_operator
+from stieltjes.matrices.spectra import Spectra
 from stieltjes.matrices.validation import resolution, symmetric
 from stieltjes.measures.routes import Integrand, Limits
 
-MAX_DENSIFIED = 2000
-"""A sparse matrix or an operator up to this size is made dense when all of its eigenvalues are needed."""
-MAX_WORK = 200**3 * 256
-"""The largest p³ times bits of an eigendecomposition in multiprecision."""
+Attempt = Callable[[AtomicMeasure], Estimate]
 
 
 class Empirical(DeterministicEquivalent):
@@ -47,8 +44,7 @@ class Empirical(DeterministicEquivalent):
     def __init__(self, A: Any) -> None:
         self._lanczos = Lanczos(symmetric_operator("A", A)) if is_operator(A) else None
         self._matrix = self._lanczos.operator.matrix if self._lanczos else symmetric("A", A)
-        self._precise: Spectrum | None = None
-        self._pairs: tuple[Array, Array] | None = None  # LAPACK's eigenvalues and eigenvectors.
+        self._spectra = Spectra(self._matrix, self._lanczos.operator.noise if self._lanczos else 0)
         self._grain = resolution(A)
         self.p: int = self._matrix.shape[0]
 
@@ -58,54 +54,9 @@ class Empirical(DeterministicEquivalent):
     def __repr__(self) -> str:
         return f"Empirical({self.p} × {self.p} {type(self._matrix).__name__})"
 
-    @cached_property
-    def _dense(self) -> Array:
-        if not self._lanczos:
-            return self._matrix
-        if self.p > MAX_DENSIFIED:
-            raise TypeError(
-                f"This needs every eigenvalue, and a sparse matrix or an operator with over {MAX_DENSIFIED}"
-                " rows gives only aᵀf(A)b. For a trace, pass probes= and rng= to functional; or make A dense."
-            )
-        columns = np.array([times("A", self._matrix, unit) for unit in np.eye(self.p)])
-        return (columns + columns.T) / 2
-
-    @cached_property
-    def _eigenvalues(self) -> Array:
-        return self._pairs[0] if self._pairs else np.linalg.eigvalsh(FLOAT64.number(self._dense))
-
-    @property
-    def _noise(self) -> float:
-        """LAPACK's backward error, which grows slowly with p, and that of an operator's products."""
-        return float((8 + self.p**0.5) * FLOAT64.eps + (self._lanczos.operator.noise if self._lanczos else 0))
-
-    @cached_property
-    def _refined(self) -> Spectrum:
-        with FLOAT64.active():
-            spectrum, self._pairs = decompose(self._dense, FLOAT64, self._pairs), None
-        if self._lanczos and hasattr(self._matrix, "matvec"):  # Its columns are themselves computed.
-            noise = self._lanczos.operator.noise * abs(spectrum.values[0]).max()
-            return spectrum._replace(blur=spectrum.blur + noise)
-        return spectrum
-
-    def _spectrum(self, ar: Arithmetic) -> Spectrum:
-        """In multiprecision if that is wanted and affordable. Otherwise it still has about 20 digits."""
-        if (
-            ar is not FLOAT64
-            and self._lanczos
-            and (hasattr(self._matrix, "matvec") or self.p > MAX_DENSIFIED)
-        ):
-            raise LimitedPrecision("Operators and large sparse matrices are limited to float64.")
-        if ar is FLOAT64 or (self.p > 64 and self.p**3 * ar.bits > MAX_WORK):
-            return self._refined
-        spectrum = self._precise
-        if spectrum is None or spectrum.ar.bits < ar.bits:
-            spectrum = self._precise = decompose(self._dense, ar)
-        return spectrum
-
     def measure(self, ar: Arithmetic, form: Form = None) -> AtomicMeasure:
         check_size(form, self.p)
-        spectrum = self._spectrum(ar)
+        spectrum = self._spectra.at(ar)
         if form is None:
             mass, slack = np.full(self.p, ar.number(1) / self.p), ar.number(np.zeros(self.p))
         elif isinstance(form, Trace):
@@ -119,29 +70,24 @@ class Empirical(DeterministicEquivalent):
 
     def _unrefined(self, form: Bilinear | None) -> AtomicMeasure:
         """The measure of a matrix near A, from LAPACK alone."""
+        noise = self._spectra.backward_error
         if form is None:
-            x, mass, total, leak = self._eigenvalues, np.full(self.p, 1 / self.p), 1.0, 0
+            x, mass, total, leak = self._spectra.eigvalsh, np.full(self.p, 1 / self.p), 1.0, 0
         else:
-            x, vectors = self._pairs = self._pairs or np.linalg.eigh(FLOAT64.number(self._dense))
+            x, vectors = self._spectra.eigh
             u, v = FLOAT64.number([form.a, form.b]) @ vectors
-            mass, total = u * v, form.of_identity(FLOAT64)[0]
-            leak = self._noise * norm(u, FLOAT64) * norm(v, FLOAT64)
-        blur = np.full(self.p, self._noise * abs(x).max())
+            mass, total, leak = (
+                u * v,
+                form.of_identity(FLOAT64)[0],
+                noise * norm(u, FLOAT64) * norm(v, FLOAT64),
+            )
+        blur = np.full(self.p, noise * abs(x).max())
         return AtomicMeasure(FLOAT64, x, mass, blur, np.full(self.p, leak / self.p), total, leak)
 
-    def _cheapest(
-        self,
-        attempt: Callable[[AtomicMeasure], Estimate],
-        form: Form,
-        goal: Goal,
-        ends: Limits = (None, None),
-    ) -> Estimate:
-        """Refinement costs several times as much as LAPACK, so it waits until an attempt needs it.
-
-        It is also needed to tell on which side of one of the `ends` a near eigenvalue lies.
-        """
+    def _cheapest(self, attempt: Attempt, form: Form, goal: Goal, ends: Limits = (None, None)) -> Estimate:
+        """LAPACK's measure serves if it meets the goal, and has no point too near one of the `ends`."""
         check_size(form, self.p)
-        if goal.ar is FLOAT64 and "_refined" not in vars(self) and not isinstance(form, Trace):
+        if self._spectra.try_lapack(goal.ar) and not isinstance(form, Trace):
             x, _, blur, _ = (rough := self._unrefined(form)).atoms()
             if all(end is None or np.all(abs(x - end) > blur) for end in ends):
                 with suppress(Breakdown):
@@ -157,12 +103,10 @@ class Empirical(DeterministicEquivalent):
         check_size(form, self.p)
         if self._lanczos and isinstance(form, Bilinear) and goal.ar is FLOAT64:
             found = self._lanczos.integral(f, form, goal, method, path)
-            if not found.trouble or self.p > MAX_DENSIFIED:
+            if not found.trouble or self._spectra.too_large:
                 return found
         try:
-            found = self._cheapest(
-                lambda measure: measure.integral(f, goal, method, path), form, goal, f.over
-            )
+            found = self._cheapest(lambda mu: mu.integral(f, goal, method, path), form, goal, f.over)
         except Breakdown:
             measure = self.measure(goal.ar, form)
             # f may be a root, undefined at the null eigenvalues that rounding made negative.
@@ -170,7 +114,7 @@ class Empirical(DeterministicEquivalent):
             if not -noise <= measure.bounds[0] < 0:
                 raise
             found = measure.with_null_space(noise).integral(f, goal, method, path)
-        if goal.ar is not FLOAT64 and self._spectrum(goal.ar).ar is FLOAT64:
+        if goal.ar is not FLOAT64 and self._spectra.at(goal.ar).ar is FLOAT64:
             limit = f"A matrix with {self.p} rows is too large to diagonalise to the digits that this needs."
             return found._replace(trouble=f"{limit} Loosen rtol, or pass atol if the value may be zero.")
         return found
@@ -181,7 +125,7 @@ class Empirical(DeterministicEquivalent):
         check_size(form, self.p)
         if len(B) != self.p:
             raise ValueError(f"B must have the law's dimension {self.p}, not {len(B)}")
-        spectrum = self._spectrum(ar)
+        spectrum = self._spectra.at(ar)
         if (spectrum.ar is FLOAT64) != (ar is FLOAT64):
             raise LimitedPrecision(f"two_point is limited to float64 for a matrix with {self.p} rows.")
         (F, dF, first), (G, dG, second) = (_at_eigenvalues(h, spectrum, ar) for h in (f, g))
@@ -201,7 +145,7 @@ class Empirical(DeterministicEquivalent):
 
     def _transform_at(self, z: Array, form: Form, goal: Goal) -> Estimate:
         if not (self._lanczos and form):
-            return self._cheapest(lambda measure: Estimate(*measure.transform(z)), form, goal)
+            return self._cheapest(lambda mu: Estimate(*mu.transform(z)), form, goal)
         z = goal.ar.narrow(z)[:, None]
         return self.integral(
             Integrand(lambda x: [1 / (x - arithmetic_of(x).number(z))]), form, goal, "residues"
@@ -226,12 +170,13 @@ class Empirical(DeterministicEquivalent):
 
         def compute(x: Array, goal: Goal) -> tuple[Array, Array]:
             ar, x = goal.ar, goal.ar.number(x)
-            if ar is FLOAT64 and "_refined" not in vars(self):
-                doubt = self._noise * abs(self._eigenvalues).max()
-                fewest, most = np.searchsorted(self._eigenvalues, [x - doubt, x + doubt], side="right")
+            if self._spectra.try_lapack(ar):
+                values = self._spectra.eigvalsh
+                doubt = self._spectra.backward_error * abs(values).max()
+                fewest, most = np.searchsorted(values, [x - doubt, x + doubt], side="right")
                 if np.array_equal(fewest, most):
                     return most / self.p, np.zeros(len(x))
-            spectrum = self._spectrum(ar)
+            spectrum = self._spectra.at(ar)
             values, blur = spectrum.eigenvalues(ar), ar.number(spectrum.blur)
             least = np.sort(ar.mid(np.where(blur > 0, values - blur - ar.abs(values) * (2 * ar.eps), values)))
             share = ar.number(np.searchsorted(least, x, side="right")) / self.p
@@ -255,7 +200,7 @@ class Empirical(DeterministicEquivalent):
         return at_points(compute, levels, q, rtol, self._floor(atol, digits), digits)
 
     def _floor(self, atol: Real, digits: int | None) -> Real:
-        return atol if atol != 0 or digits else 16 * self._refined.blur.max()
+        return atol if atol != 0 or digits else 16 * self._spectra.refined.blur.max()
 
     def sample(self, p: int | None = None, rng: Any = None) -> Any:
         """The matrix itself, which is the only one that this law can give."""

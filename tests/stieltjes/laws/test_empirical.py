@@ -208,7 +208,7 @@ def test_a_root_of_a_computed_singular_covariance_is_the_nuclear_norm():
 
 
 def test_well_conditioned_calls_need_no_refinement(monkeypatch):
-    monkeypatch.setattr("stieltjes.laws.empirical.decompose", None)
+    monkeypatch.setattr("stieltjes.matrices.spectra.decompose", None)
     x, u = np.arange(64, 128) / 64, np.arange(64.0) % 7
     A, H = rotated(x)
     law, weights = Empirical(A), (H @ u) ** 2 / 64

@@ -107,7 +107,7 @@ class BrokenMeasure(FormulaMeasure):
         spike that has just left the bulk is at a distance d with a mass √d, so it matters however near it is.
         """
         ar = self.ar
-        # Only more digits can tell such a z from the edge, so float64 stops early and leaves it to the check.
+        # Only more digits can tell such a z from the edge, so float64 stops early and only scans the rest.
         least = ar if ar is FLOAT64 else Multiprecision(ar.bits + 60)
         nearest = 1e-6 if ar is FLOAT64 else max(16 * ar.eps, 1e-100)
         reach = [self.size * nearest if x in self.edges else self.radius / 31 for x in (lo, hi)]
@@ -144,4 +144,15 @@ class BrokenMeasure(FormulaMeasure):
             if order < -1 or (order < 0 and abs(u.imag) > error):
                 kind = "is not real" if order == -1 else f"has order {-order}"
                 raise Breakdown(f"The pole of g at {brief(place(u, ar))} {kind}, so g is no transform.")
-        return [place(root.location.real, ar) for root in roots if root.order < 0]
+        inner = [place(root.location.real, ar) for root in roots if root.order < 0]
+        return [*self._beside(lo, 1, reach[0]), *inner, *self._beside(hi, -1, reach[1])]
+
+    def _beside(self, edge: Scalar, side: int, reach: Scalar) -> Array:
+        """The places within reach of an edge at which g changes sign by way of infinity."""
+        ar, x = self.ar, self.ar.mid(edge + np.append(self.ladder(reach), reach) * side)
+        g = ar.mid(ar.real(self.values(x)))
+        cell = np.flatnonzero(np.diff(g > 0))
+        if edge not in self.edges or not len(cell):
+            return []
+        found = self.bisect(x[cell], x[cell + 1], lambda new: ar.real(new) * g[cell] > 0, 40)
+        return found[~(ar.abs(self.values(found)) <= 100 * ar.abs(g[cell]))][::side]

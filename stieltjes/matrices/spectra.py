@@ -51,7 +51,8 @@ class Spectra:
 
     @cached_property
     def eigh(self) -> tuple[Array, Array]:
-        return FLOAT64.eigh(FLOAT64.number(self._dense))
+        values, vectors = np.linalg.eigh(FLOAT64.number(self._dense))
+        return values, vectors
 
     @cached_property
     def refined(self) -> Spectrum:

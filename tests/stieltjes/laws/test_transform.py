@@ -213,3 +213,9 @@ def test_a_fault_that_does_not_show_in_the_mass_is_refused(g):
 def test_a_wide_interval_for_the_poles_does_not_widen_the_contour():
     law = Transform(lambda z: (np.sqrt(z - 2) * np.sqrt(z + 2) - z) / 2, cuts=[(-2, 2)], within=(-50, 50))
     assert abs(functional(np.exp, law, method="contour").path.rule(16)[0]).max() < 10
+
+
+def test_float64_alone_finds_a_spike_next_to_the_edge():
+    s = 0.5 + 2.0**-14  # It is 7e-9 from the edge, and cmath allows no more digits.
+    ((place, mass),) = nu(0.25, s, cmath.sqrt).atoms(rtol=1e-5)
+    assert (place - 2.25, mass) == pytest.approx((2.0**-28 / s, s - 0.25 / s), rel=1e-5)

@@ -19,8 +19,6 @@ from stieltjes.learning.problem import Problem, Training
 from stieltjes.measures.routes import METHODS
 
 FLOW = GradientFlow()
-_CHUNK = 1024
-"""So many times are computed together, which bounds the memory."""
 
 
 def predict(
@@ -51,11 +49,13 @@ def predict(
     layout: dict[str, Any] = {}
 
     def compute(horizon: Fraction | float, t: Array, goal: Goal) -> Estimate:
-        np.setbufsize(_CHUNK // 2)  # Or NumPy buffers each outer product. It lasts only for the attempt.
+        np.setbufsize(
+            Problem.chunk // 2
+        )  # Or NumPy buffers each outer product. It lasts only for the attempt.
         return _table(problem.fields(Training(optimizer, t, horizon, threshold, method), goal), layout)
 
     tables: list[Array] = []  # Filled as the chunks come, so that only one of them is alive at a time.
-    for place, chunk, horizon in _chunks(times):
+    for place, chunk, horizon in _chunks(times, problem.chunk):
         found = pointwise(partial(compute, horizon), chunk, settings)
         tables = tables or [np.empty((len(found.value), len(times)), found.value.dtype) for _ in range(2)]
         tables[0][:, place], tables[1][:, place] = found.value, found.error
@@ -79,13 +79,13 @@ def checked_times(problem: Problem, t: Any, optimizer: Optimizer) -> Array:
     return times
 
 
-def _chunks(times: Array) -> Iterator[tuple[Any, Array, Fraction | float]]:
+def _chunks(times: Array, size: int) -> Iterator[tuple[Any, Array, Fraction | float]]:
     """Where some of the times are, those times, and the latest of their kind. All infinite ones share one."""
     limit = np.asarray(times == np.inf, dtype=bool)
     finite = np.flatnonzero(~limit)
     horizon = Fraction(times[finite].max(initial=0))
-    for start in range(0, len(finite), _CHUNK):
-        span = slice(start, start + _CHUNK)
+    for start in range(0, len(finite), size):
+        span = slice(start, start + size)
         place = span if len(finite) == len(times) else finite[span]  # A slice is quicker to fill.
         yield place, times[place], horizon
     if len(finite) < len(times):

@@ -62,6 +62,8 @@ class Problem(ABC):
     """Data, labels and a starting point, in distribution."""
 
     default_rtol = Fraction(1, 10**10)
+    chunk = 1024
+    """So many times are computed together, which bounds the memory."""
 
     @property
     @abstractmethod

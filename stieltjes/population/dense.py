@@ -143,6 +143,11 @@ class Dense(System):
             [times(rows[..., : self.r], self.covariances[a]), 0 * rows[..., self.r :]], axis=-1
         )
 
+    def turn(self, at: Solution) -> tuple[Array, Array]:
+        values = np.array([np.linalg.eigvals(x) for x in map(self._combination, at.kappa, at.z)])
+        doubt = (1 / abs(values)).sum(axis=1) * abs(values).max(axis=1) * (4 * self.ar.eps)
+        return abs(np.angle(values)).sum(axis=1) / self.n + np.pi * self.null, doubt / self.n
+
     def inertia(self, at: Solution) -> Array:
         matrices = map(self.ar.real, map(self._combination, at.kappa, at.z))
         return np.array([(np.linalg.eigvalsh(matrix.astype(float)) < 0).sum() for matrix in matrices])

@@ -71,11 +71,10 @@ class Diagonal(System):
     def covariance_times(self, a: int, rows: Array) -> Array:
         return rows * self.values[a, self.groups]
 
-    def turn(self, at: Solution) -> Array:
-        """Im log det Q̄/n at each node, with every eigenvalue's argument between 0 and π."""
+    def turn(self, at: Solution) -> tuple[Array, Array]:
         ar = self.ar
         resolvents = (self._resolvent(at.z[i : i + 1], at.kappa[i : i + 1])[0] for i in range(len(at.z)))
-        return np.array([ar.abs(ar.imag(np.log(ar.mid(q)))) @ self.weights for q in resolvents])
+        return np.array([ar.abs(ar.imag(np.log(ar.mid(q)))) @ self.weights for q in resolvents]), 0
 
     def inertia(self, at: Solution) -> Array:
         return (self.ar.real(self._resolvent(at.z, at.kappa)) < 0).sum(axis=1)

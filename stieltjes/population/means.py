@@ -89,17 +89,23 @@ def spikes(system: System, means: Array, gaps: Sequence[tuple[Scalar, Scalar]]) 
     """The isolated eigenvalues within some gaps, rising and with multiplicity, and their errors."""
     ar = system.ar
 
-    def at(x: Array) -> tuple[Array, Array]:
-        found = solve(system, ar.complex(x))
-        return levels(system, found, means), found.error * ar.abs(1 + found.g).max(axis=1)
+    def at(x: Array, guess: Array = None) -> tuple[Array, Array, Array]:
+        found = solve(system, ar.complex(x), guess=guess)
+        return levels(system, found, means), found.error * ar.abs(1 + found.g).max(axis=1), found.g
+
+    def level_at(x: Array, i: Array) -> Array:
+        values, _, latest[i] = at(x, latest[i])
+        return values[np.arange(len(x)), level[i]]
 
     lo, hi = np.array(gaps).T
-    gap, level = np.nonzero((at(lo)[0] < 0) & (at(hi)[0] > 0))
+    (below, _, _), (above, _, latest) = at(lo), at(hi)
+    gap, level = np.nonzero((below < 0) & (above > 0))
     if not len(gap):
         return lo[:0], lo[:0]
-    x = bracketed_roots(lambda x, i: at(x)[0][np.arange(len(x)), level[i]], lo[gap], hi[gap], ar)
+    latest = latest[gap]
+    x = bracketed_roots(level_at, lo[gap], hi[gap], ar)
     shift = np.minimum(x - lo[gap], hi[gap] - x) / 16
-    (here, noise), (beside, _) = at(x), at(x + shift)
+    (here, noise, _), (beside, _, _) = at(x, latest), at(x + shift, latest)
     here, beside = (values[np.arange(len(x)), level] for values in (here, beside))
     error = (ar.abs(here) + 2 * noise) * shift / ar.abs(beside - here) + x * (4 * ar.eps)
     order = np.argsort(x)

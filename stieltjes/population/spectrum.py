@@ -80,7 +80,11 @@ class Spectrum(Measure):
         if not len(x):
             return super().edge_error(edge)
         nearest = np.searchsorted(self.ar.mid((x[1:] + x[:-1]) / 2), self.ar.mid(edge))
-        return error[nearest] / (x[nearest] + self.ar.tiny) * abs(edge) + abs(edge) * (2 * self.ar.eps)
+        # Far above an edge, its relative error would overstate how far it moves a point.
+        moved = error[nearest] / (x[nearest] + self.ar.tiny) * abs(edge)
+        return np.minimum(moved, error[nearest] + abs(edge) * (32 * self.ar.eps)) + abs(edge) * (
+            2 * self.ar.eps
+        )
 
     def density(self, at: Position) -> tuple[Array, Array]:
         # At an edge itself Newton's method has a double root, and the density is 0, or infinite at 0.
@@ -92,28 +96,28 @@ class Spectrum(Measure):
         return value, error
 
     def partial_masses(self, band: Band, ends: Array) -> tuple[Array, Array] | None:
-        ar, system = self.ar, self.system
-        if not isinstance(system, Diagonal):
+        ar = self.ar
+        if isinstance(self.system, Dense) and ar is not FLOAT64:  # It has no eigenvalues of complex matrices.
             return None
         # The mass is constant in a gap, so the ends of the band give way to the gaps beside it.
         edges = np.concatenate([ar.number([0]), self.edges.x, 3 * self.edges.x[-1:]])
         index = np.searchsorted(edges, ar.mid(band.lo + band.width / 2))
         below, above = (ar.mid((edges[i] + edges[i + 1]) / 2) for i in (index - 2, index))
         x = np.where(ends < 1, ar.mid(band.at(ends, ar)[0].x), above)
-        mass, error = self._mass_below(system, x)
-        start, doubt = self._mass_below(system, np.array([below])) if below > 0 else (self.nullity, 0)
+        mass, error = self._mass_below(x)
+        start, doubt = self._mass_below(np.array([below])) if below > 0 else (self.nullity, 0)
         return ar.mid(mass - start), ar.mid(error + doubt)
 
-    def _mass_below(self, system: Diagonal, x: Array) -> tuple[Array, Array]:
+    def _mass_below(self, x: Array) -> tuple[Array, Array]:
         """The distribution function −Im ∫ log(t − x) dμ(t)/π, and its error.
 
         Here c·∫ log(t − z) dμ = Σ π_a·(log(1 + g_a) − g_a/(1 + g_a)) − log det Q̄/n.
         That is stationary in g, so the error of the fixed point enters only at second order.
         """
-        ar, at = self.ar, self.solution(self.ar.complex(x))
-        turn, sag = system.turn(at), -ar.imag(at.kappa).sum(axis=1)
+        ar, system, at = self.ar, self.system, self.solution(self.ar.complex(x))
+        (turn, doubt), sag = system.turn(at), -ar.imag(at.kappa).sum(axis=1)
         back = ar.abs(ar.imag(np.log(ar.mid(1 + at.g)))) @ system.shares
-        error = ((turn + back + ar.abs(sag)) * (4 * ar.eps) + at.error**2) / system.c
+        error = ((turn + back + ar.abs(sag)) * (4 * ar.eps) + doubt + at.error**2) / system.c
         return (turn - back + sag) / (system.c * ar.pi), (error + ar.abs(ar.imag(at.m)) * at.shift) / ar.pi
 
     @cached_property

@@ -138,6 +138,10 @@ class System(ABC):
         """rows·C_a."""
 
     @abstractmethod
+    def turn(self, at: Solution) -> tuple[Array, Array]:
+        """Im log det Q̄/n at real z > 0, with each eigenvalue's argument in [0, π], and any extra error."""
+
+    @abstractmethod
     def inertia(self, at: Solution) -> Array:
         """The number of negative eigenvalues of Q̄ at each real node in a gap."""
 

@@ -33,8 +33,8 @@ from stieltjes.population.means import respond
 from stieltjes.population.pairs import Pairs
 from stieltjes.population.system import Solution, System, inverses, mirror, times
 
-_CHUNK = 2**20
-"""So many scores are held at once."""
+_SCORES = 2**20
+"""So many are held at once."""
 _LONE = 1e-3
 """A row whose leverage at z = 0 is this close to 1 has a direction to itself."""
 _TRIALS, _MISJUDGED = 16, 8
@@ -76,6 +76,7 @@ class Dataset(GaussianMixture):
         means = [pool.mean(axis=0) for pool in self.pools]
         super().__init__(means, [*map(covariance, self.pools)], counts, sigma2=sigma2)
         self.shares, self.taken = np.divide(counts, sum(counts)), np.divide(counts, [*map(len, self.pools)])
+        self.chunk = min(self.chunk, max(1, _SCORES // max(map(len, self.pools))))
 
     def __repr__(self) -> str:
         rows = {name: len(pool) for name, pool in zip(self.names, self.pools, strict=True)}
@@ -194,18 +195,7 @@ class Dataset(GaussianMixture):
         if training.ridgeless_limit and self._whitened:
             # A few scores are huge there, and their mean must still meet the tolerance.
             return super(Dataset, self._whitened).fields(training, goal._replace(rtol=goal.rtol / 10))
-        step, whole = max(1, _CHUNK // max(map(len, self.pools))), super().fields
-        parts = [
-            whole(training._replace(t=training.t[i : i + step]), goal)
-            for i in range(0, len(training.t), step)
-        ]
-        return {
-            name: field._replace(
-                value=np.hstack([part[name].value for part in parts]),
-                error=np.hstack([part[name].error for part in parts]),
-            )
-            for name, field in parts[0].items()
-        }
+        return super().fields(training, goal)
 
     def assemble(self, moments: Fields, training: Training, ar: Arithmetic) -> Fields:
         sizes = [self._sizes(moments[f"leverage {a}"], a) for a in range(2)]

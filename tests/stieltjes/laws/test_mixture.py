@@ -221,3 +221,9 @@ def test_classes_with_one_covariance_have_the_exact_support_of_one(digits):
     law, one = Mixture([[1, 3, 7]] * 2, [10, 20]), SampleCovariance([1, 3, 7], "0.1")
     assert law.support(digits=digits) == one.support(digits=digits)
     assert law.pdf([1, 3, 7]) == pytest.approx(one.pdf([1, 3, 7]), rel=1e-12)
+
+
+def test_the_distribution_of_dense_classes_is_the_integral_of_their_density():
+    roots = np.random.default_rng(0).standard_normal((2, 5, 4)) * [[1], [1], [1], [1], [0]]
+    law, x = Mixture(roots @ roots.mT / 4, [6, 9]), [0.05, 0.5, 2]
+    assert law.cdf(x) == pytest.approx(law.cdf(x, digits=14).astype(float), rel=1e-12)

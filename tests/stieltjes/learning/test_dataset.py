@@ -210,7 +210,7 @@ def test_a_class_of_equal_rows_is_taken():
 def test_many_times_are_the_same_as_a_few(monkeypatch):
     problem = Dataset(*cancer(), (50, 50))
     whole = predict(problem, TIMES)
-    monkeypatch.setattr("stieltjes.learning.problems.dataset._CHUNK", 1000)
+    monkeypatch.setattr("stieltjes.learning.problems.dataset._SCORES", 1000)
     assert_same(predict(problem, TIMES), whole)
 
 

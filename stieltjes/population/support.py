@@ -106,16 +106,16 @@ def many_classes(system: System, rough: System, n: float) -> Edges:
     where the density dips or bends, and one narrower than about 1e-6 of its position is missed.
     """
     with FLOAT64.active():
-        x, inside = _scan(rough, n)
-        change = np.flatnonzero(inside[1:] != inside[:-1])
-        lo, hi = x[change], x[change + 1]
+        x, view = _scan(rough, n)
+        change = np.flatnonzero(view.inside[1:] != view.inside[:-1])
+        ends = change + np.array([view.inside[change], ~view.inside[change]])  # Outside, and then inside.
+        x, h, each = x[ends], view.h[ends], np.arange(len(change))
         for _ in range(10):
-            same = look(rough, middle := (lo + hi) / 2).inside == inside[change]
-            lo, hi = np.where(same, middle, lo), np.where(same, hi, middle)
-        outside = np.where(inside[change], hi, lo)
-        g = solve(rough, outside + 0j).g.real
-    edges = [_fold(system, system.ar.number([x, *(1 + start)])) for x, start in zip(outside, g, strict=True)]
-    zero = [(system.ar.number(0),) * 2] * bool(inside[0])
+            middle = look(rough, x.mean(axis=0), h.mean(axis=0))
+            side = middle.inside.astype(int)
+            x[side, each], h[side, each] = x.mean(axis=0), middle.h
+    edges = [_fold(system, system.ar.number(start)) for start in np.column_stack([x[0], h[0].real])]
+    zero = [(system.ar.number(0),) * 2] * bool(view.inside[0])
     return Edges(*np.array(zero + edges).reshape(-1, 2).T)
 
 
@@ -134,8 +134,9 @@ class View(NamedTuple):
     """d log h/d log x, which is singular at every edge."""
 
 
-def look(system: System, x: Array) -> View:
-    at = solve(system, x + 0j)
+def look(system: System, x: Array, h: Array = None) -> View:
+    """`h` is a guess at 1 + g."""
+    at = solve(system, x + 0j, guess=h if h is None else h - 1)
     height = (at.g.imag / abs(1 + at.g)).max(axis=1)
     inside = height > 100 * at.error
     label = np.zeros((len(x), at.g.shape[1] + 1))
@@ -145,8 +146,8 @@ def look(system: System, x: Array) -> View:
     return View(inside, label, np.where(inside, height, 0), 1 + at.g, x[:, None] * at.slope / (1 + at.g))
 
 
-def _scan(system: System, n: float) -> tuple[Array, Array]:
-    """Rising points with one in every component and every gap, and which of them are in the support."""
+def _scan(system: System, n: float) -> tuple[Array, View]:
+    """Rising points with one in every component and every gap, and the view there."""
     lo, hi = system.bounds
     bottom = lo * 0.9 if lo > 0 else system.lowest * min(1e-6, 0.01 / n**2)
     even = np.linspace(0, hi, 49)[1:-1] * 1.0001 + bottom
@@ -156,10 +157,12 @@ def _scan(system: System, n: float) -> tuple[Array, Array]:
         if not len(split := np.flatnonzero(_unresolved(x, view))):
             break
         new = np.sqrt(x[split]) * np.sqrt(x[split + 1])
-        merged = zip((x, *view), (new, *look(system, new)), strict=True)
+        merged = zip(
+            (x, *view), (new, *look(system, new, (view.h[split] + view.h[split + 1]) / 2)), strict=True
+        )
         x, *fields = (np.insert(old, split + 1, more, axis=0) for old, more in merged)
         view = View(*fields)
-    return x, view.inside
+    return x, view
 
 
 def _unresolved(x: Array, view: View) -> Array:

@@ -207,10 +207,10 @@ def test_a_class_of_equal_rows_is_taken():
     assert predict(problem, t).test_error == pytest.approx(trained.test_error, rel=0.1)
 
 
-def test_many_times_are_the_same_as_a_few(monkeypatch):
+def test_many_times_are_the_same_as_a_few():
     problem = Dataset(*cancer(), (50, 50))
     whole = predict(problem, TIMES)
-    monkeypatch.setattr("stieltjes.learning.problems.dataset._SCORES", 1000)
+    problem.chunk = 2
     assert_same(predict(problem, TIMES), whole)
 
 

@@ -175,7 +175,7 @@ class Band:
     def ppf(self, q):
         bands = {None: Band(float(self.c), None, self.s and float(self.s)), self.digits: self}
         lo, hi = bands[None].lo, bands[None].hi
-        grid = lo + (hi - lo) * np.sin(np.linspace(0.001, 1.57, 200)) ** 2
+        grid = lo + (hi - lo) * np.sin(np.linspace(0.001, 1.57079, 200)) ** 2
         return quantiles(lambda x, digits: (bands[digits].cdf(x), bands[digits].pdf(x)), q, grid, self.digits)
 
     def support(self):
@@ -461,11 +461,12 @@ class Isotropic:
 
     def best_time(self):
         """Newton's method on V/E² in log t, with central differences, from the best of a coarse grid."""
-        h, grid = 10.0 ** -(self.digits / 2 if self.digits else 5), np.geomspace(0.01, 100, 13)
+        h, grid = 10.0 ** -(self.digits / 2 if self.digits else 5), np.geomspace(0.01, 100, 41)
         floats = Isotropic(float(self.c), float(self.s), self.sigma2, self.filters, None)
 
         def step(t):
-            mean, variance = self.by_trapezoid(t + t * np.array([-h, 0, h]))
+            finer = Isotropic(float(self.c), float(self.s), self.sigma2, self.filters, self.digits)
+            mean, variance = finer.by_trapezoid(t + t * np.array([-h, 0, h]))
             before, now, after = variance / mean**2
             return t * h * (after - before) / (2 * (after + before - 2 * now))
 

@@ -3,7 +3,7 @@
 import pytest
 from threadpoolctl import threadpool_limits
 
-from .timing import best_times, duration, figure, megabytes, peak_memory, small
+from .timing import best_times, clock, duration, figure, megabytes, peak_memory, small
 
 FINDINGS = ("Our error", "Their error", "Evaluations", "Peak memory")
 HEADERS = {
@@ -11,6 +11,11 @@ HEADERS = {
     "survey": ("Job", "Digits", "Sizes", "Peer", "Small", "Usual", "Ten times larger", *FINDINGS),
 }
 ROWS = {table: [] for table in HEADERS}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.benchmark(timer=clock))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,7 +30,7 @@ def survey_rows():
 
 
 @pytest.fixture
-def race():
+def race(benchmark):
     """race(job, ours, peers, error) adds a headline row for each peer.
 
     `ours` must build its own law or problem. `error` maps what any of the callables returns to its relative
@@ -33,7 +38,7 @@ def race():
     """
 
     def run(job, ours, peers, error, *, budget=1.0):
-        (best, value), *others = best_times([ours, *peers.values()], budget)
+        (best, value), *others = best_times([ours, *peers.values()], budget, benchmark=benchmark)
         cost = getattr(value, "evaluations", "–"), megabytes(peak_memory(ours))
         for name, (theirs, found) in zip(peers, others, strict=True):
             times = duration(best), duration(theirs), figure(theirs / best)

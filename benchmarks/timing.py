@@ -41,33 +41,51 @@ class TooSlow(BaseException):
     """Stops a call as Ctrl-C would."""
 
 
-def seconds(call, limit):
-    """The time of one call and of the processes that it starts, and its value."""
+def clock():
+    """The processor time of this process and of those that it has started."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def seconds(call, limit=math.inf):
+    """The time of one call, and its value."""
 
     def watch(*_):
-        if time.process_time() - start > limit:
+        if clock() - start > limit:
             raise TooSlow
 
     forget()
     signal.signal(signal.SIGALRM, watch)
     signal.setitimer(signal.ITIMER_REAL, 1, 0.5)  # A timer of processor time would coarsen that clock.
-    before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.process_time()
+    start = clock()
     try:
-        value, own = call(), time.process_time() - start
+        value = call()
+        return clock() - start, value
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return own + (after.ru_utime - before.ru_utime) + (after.ru_stime - before.ru_stime), value
 
 
-def best_times(calls, budget, limit=math.inf):
-    """The best time and the value of each call. They take turns, so that all meet the same noise."""
+def best_times(calls, budget, limit=math.inf, benchmark=None):
+    """The best time and the value of each call. They take turns, so that all meet the same noise.
+
+    Given pytest-benchmark's fixture, the first call's rounds go through it, to be saved and compared.
+    """
     firsts = [seconds(call, limit) for call in calls]
     times = [[t] for t, _ in firsts]
-    for _ in range(100):
-        for call, taken in zip(calls, times, strict=True):
+
+    def turn(start=0):
+        for call, taken in zip(calls[start:], times[start:], strict=True):
             if sum(taken) < budget:
-                taken.append(seconds(call, math.inf)[0])
+                taken.append(seconds(call)[0])
+        forget()
+
+    if benchmark:
+        benchmark.pedantic(calls[0], setup=lambda: turn(1), rounds=min(math.ceil(budget / times[0][0]), 100))
+        times[0].append(benchmark.stats.stats.min)
+    else:
+        for _ in range(100):
+            if min(map(sum, times)) < budget:
+                turn()
     return [(min(taken), value) for taken, (_, value) in zip(times, firsts, strict=True)]
 
 

@@ -39,12 +39,15 @@ class Trace:
 
     def of_identity(self, ar: Arithmetic) -> tuple[Scalar, Scalar]:
         """The value at F = I, and its error."""
-        diagonal = self.matrix if self.matrix.ndim == 1 else self.matrix.diagonal()
-        value, error = _dot(diagonal, np.ones(self.size), ar)
+        value, error = _dot(diagonal_of(self.matrix), np.ones(self.size), ar)
         return value / self.size, error / self.size
 
 
 Form: TypeAlias = Bilinear | Trace | None
+
+
+def diagonal_of(matrix: Array) -> Array:
+    return matrix if matrix.ndim == 1 else matrix.diagonal()
 
 
 def _dot(a: Array, b: Array, ar: Arithmetic) -> tuple[Scalar, Scalar]:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from contour.numerics.arithmetic import Arithmetic, Array, Scalar
-from stieltjes.population.system import CHUNK, Recent, Solution, System, diagonal_of, mirror
+from stieltjes.matrices.forms import diagonal_of
+from stieltjes.population.system import CHUNK, Recent, Solution, System, mirror
 
 
 class Diagonal(System):

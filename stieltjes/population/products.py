@@ -11,6 +11,7 @@ from contour.numerics.arithmetic import Array
 from contour.numerics.clearance import rows
 from contour.numerics.precision import Estimate, Goal
 from contour.quadrature.cauchy import Tolerance
+from stieltjes.matrices.forms import diagonal_of
 from stieltjes.measures.kernels import Sampled, double, sampled, single
 from stieltjes.measures.routes import Integrand, fitted
 from stieltjes.population.diagonal import Diagonal
@@ -18,7 +19,7 @@ from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import respond
 from stieltjes.population.pairs import Pairs, check_nodes
 from stieltjes.population.spectrum import Spectrum, Weighted
-from stieltjes.population.system import diagonal_of, mirror, times
+from stieltjes.population.system import mirror, times
 
 
 def two_point(f: Integrand, g: Integrand, measure: Spectrum, matrix: Array, goal: Goal) -> Estimate:

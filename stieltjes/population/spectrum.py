@@ -10,7 +10,7 @@ from contour.numerics.extrapolation import limit_at_zero
 from contour.numerics.precision import Goal
 from contour.quadrature.band import Band, Position, band
 from stieltjes.matrices.eigen import norm
-from stieltjes.matrices.forms import Bilinear, Form
+from stieltjes.matrices.forms import Bilinear, Form, diagonal_of
 from stieltjes.measures.measure import Atoms, Measure
 from stieltjes.population import means as woodbury
 from stieltjes.population.classes import Classes
@@ -18,7 +18,7 @@ from stieltjes.population.dense import Dense
 from stieltjes.population.diagonal import Diagonal
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.support import Edges, look, many_classes, one_class
-from stieltjes.population.system import CHUNK, Solution, diagonal_of
+from stieltjes.population.system import CHUNK, Solution
 
 
 class Spectrum(Measure):

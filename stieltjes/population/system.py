@@ -174,10 +174,6 @@ def times(rows: Array, matrix: Array) -> Array:
     return arithmetic_of(rows).matmul(rows, matrix) if rows.ndim > 1 else rows @ matrix
 
 
-def diagonal_of(matrix: Array) -> Array:
-    return matrix if matrix.ndim == 1 else matrix.diagonal()
-
-
 def mirror(x: Array, ar: Arithmetic) -> Array:
     """Values at the nodes, followed by those at their conjugates."""
     return np.concatenate([x, ar.conj(x)])

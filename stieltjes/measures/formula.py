@@ -20,6 +20,8 @@ from stieltjes.measures.parts import Part
 from stieltjes.measures.routes import Integrand
 
 MOMENTS = 6
+CROWD = 30
+"""Among more atoms than this, a missing one is not sought with more digits, which would take minutes."""
 
 
 class FormulaMeasure(Measure):
@@ -140,7 +142,8 @@ class FormulaMeasure(Measure):
             raise Breakdown(
                 f"Part of the spectrum was missed: the cuts and real poles of {self.g.name} account for a"
                 f" mass of {brief(found.value[0, 0])}, out of {brief(moments[0])}, and its moments are"
-                f" off by {brief(missing.max())}. {remedy}"
+                f" off by {brief(missing.max())}. {remedy}",
+                final=len(atoms.x) > CROWD,
             )
         return pieces
 

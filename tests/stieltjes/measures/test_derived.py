@@ -144,3 +144,11 @@ def test_a_narrow_band_or_a_weak_neighbour_is_not_taken_for_one_atom(hidden):
     for call in (law.atoms, law.support):
         with pytest.raises(AccuracyError, match="mass"):
             call()
+
+
+def test_a_crowd_of_unresolved_atoms_is_refused_without_a_search_at_many_digits():
+    x, kinds = np.geomspace(1e-6, 10, 300)[:, None], set()
+    law = Own(lambda z: kinds.add(z.dtype) or (1 / (x - z)).sum(axis=0) / len(x), (0, 10))
+    with pytest.raises(AccuracyError, match="point masses"):
+        law.atoms()
+    assert kinds == {np.dtype(complex)}

@@ -52,7 +52,7 @@ class Census(NamedTuple):
 
     def winding(self, u: complex) -> int:
         """How often the boundary goes round u."""
-        return round(sum(np.angle((v[1:] - u) / (v[:-1] - u)).sum() for v in self.outline) / (2 * math.pi))
+        return round(sum(np.nansum(np.angle((v[1:] - u) / (v[:-1] - u))) for v in self.outline) / math.tau)
 
     def clearance(self, u: complex) -> float:
         """The distance from u to the boundary."""

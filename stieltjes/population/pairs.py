@@ -6,19 +6,20 @@ conjugates. The kernels are regular at z₁ = z₂, so one set of nodes serves b
 
 import numpy as np
 
-from contour.numerics.arithmetic import Array
+from contour.numerics.arithmetic import FLOAT64, Array
 from contour.numerics.precision import Breakdown
 from stieltjes.population.system import Solution, System, inverses, mirror
 
 MAX_ENTRIES = 80_000_000
-"""The most numbers in the traces for all pairs of nodes: 2·nodes²·(k + 1)²."""
+"""The most numbers in the traces for all pairs of nodes: 2·nodes²·(k + 1)². Beyond float64 a tenth fit."""
 MAX_HELD = 500_000_000
 """The most numbers in the resolvents that are held at once for them."""
 
 
 def check_nodes(system: System, nodes: int) -> None:
     """Refuse a double integral that would not fit in memory, before any node is solved."""
-    most = min(int((MAX_ENTRIES / 2) ** 0.5 / (len(system.shares) + 1)), MAX_HELD // system.entries)
+    entries = MAX_ENTRIES if system.ar is FLOAT64 else MAX_ENTRIES / 10
+    most = min(int((entries / 2) ** 0.5 / (len(system.shares) + 1)), MAX_HELD // system.entries)
     if nodes > most:
         raise Breakdown(
             f"The double integral needs {nodes} nodes, and the limit for these classes is {most}."

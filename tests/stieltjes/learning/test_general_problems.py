@@ -242,6 +242,8 @@ def test_the_heavy_ball_needs_few_nodes(momentum, share, most):
 def test_too_many_nodes_are_refused_before_any_solve():
     with pytest.raises(AccuracyError, match="momentum"):
         predict(mixture(8, 16), 10**6, GradientDescent(0.3, momentum=0.999))
+    with pytest.raises(AccuracyError, match="the limit for these classes is 500"):
+        predict(mixture(8, 8), 1e40, digits=30)
 
 
 @pytest.mark.parametrize(

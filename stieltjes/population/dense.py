@@ -1,6 +1,7 @@
 """Covariances that do not commute, which cost one inversion for each evaluation."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -72,56 +73,64 @@ class Dense(System):
             self._inverses.put(ar.export(z), (kappa, q, neglected), q.size)
         return q
 
-    def _products(self, q: Array, extra: Sequence[Array] = ()) -> tuple[list[Array], Array]:
-        """The B for which B·Q̄ is formed (I, all classes but the largest, any extra), and r then tr(B·Q̄)."""
-        matrices = [self.ar.number(np.ones(self.r)), *(self.covariances[a] for a in self.others), *extra]
-        traces = (q.diagonal() @ b if b.ndim == 1 else (q * b).sum() for b in matrices)
-        return matrices, np.array([self.ar.number(self.r), *traces])
+    def _formed(self, extras: Sequence[Array] = ()) -> list[Array]:
+        """The B for which B·Q̄ is formed: I, all classes but the largest, and any extras."""
+        return [self.ar.number(np.ones(self.r)), *(self.covariances[a] for a in self.others), *extras]
 
     def _expansion(self, z: Array, kappa: Array, extras: int = 0) -> Array:
-        """The matrices that express Q̄ and each C_a·Q̄ in terms of I and the products that are formed."""
+        """The matrices that give Q̄, each C_a·Q̄ and any extras from those products, off their diagonals."""
         k, one = len(self.shares), self.ar.complex(self.ar.number(1))
-        expansion = np.full((len(z), k + 1 + extras, k + 1 + extras), 0 * one)
-        for column, row in enumerate([0, *(a + 1 for a in self.others), *range(k + 1, k + 1 + extras)], 1):
-            expansion[:, row, column] = one
-        row = np.column_stack([np.full(len(z), one), z, -kappa[:, self.others]])
-        expansion[:, self.largest + 1, : k + 1] = row / kappa[:, self.largest, None]
+        expansion = np.full((len(z), k + 1 + extras, k + extras), 0 * one)
+        expansion[:, np.delete(np.arange(k + 1 + extras), self.largest + 1), np.arange(k + extras)] = one
+        row = np.column_stack([z, -kappa[:, self.others]])
+        expansion[:, self.largest + 1, :k] = row / kappa[:, self.largest, None]
         return expansion
 
+    def _diagonals(self, z: Scalar, kappa: Array, q: Array, extras: Sequence[Array] = ()) -> Array:
+        """Their diagonals, as rows. They are kept apart because I + zQ̄ cancels there, if z is far out."""
+        rows = [
+            q.diagonal() * b if b.ndim == 1 else np.einsum("ij,ij->i", b, q) for b in self._formed(extras)
+        ]
+        largest, weight = self.covariances[self.largest], kappa[self.largest]
+        if self.ar.abs(z / weight) * self.r > largest.trace():
+            own = np.einsum("ij,ij->i", largest, q)
+        else:
+            own = (1 + rows[0] * z - kappa[self.others] @ rows[1 : len(kappa)]) / weight
+        return np.insert(rows, self.largest + 1, own, axis=0)
+
     def traces(self, z: Array, kappa: Array) -> tuple[Array, Array]:
-        size = len(self.shares) + 1
-        formed = np.empty((len(z), size, size), z.dtype)
+        matrices, k = self._formed(), len(self.shares)
+        formed, diagonals = np.empty((len(z), k, k), z.dtype), np.empty((len(z), k + 1, self.r), z.dtype)
         for node, table in enumerate(formed):
             q = self._invert(z[node], kappa[node])
-            matrices, table[0] = self._products(q)
-            table[:, 0], squares = table[0], q * q
-            after: list[Array] = [None if b.ndim == 1 else times(q, b) for b in matrices]
-            for u, v in combinations_with_replacement(range(size - 1), 2):
+            diagonals[node], squares = self._diagonals(z[node], kappa[node], q), _hollow(q * q)
+            after: list[Array] = [None if b.ndim == 1 else _hollow(times(q, b)) for b in matrices]
+            for u, v in combinations_with_replacement(range(k), 2):
                 if after[u] is None and after[v] is None:
                     trace = squares @ matrices[v] @ matrices[u]
                 else:
                     first, second = (q * matrices[i] if after[i] is None else after[i] for i in (u, v))
                     trace = (first * second.T).sum()
-                table[u + 1, v + 1] = table[v + 1, u + 1] = trace
+                table[u, v] = table[v, u] = trace
         expansion = self._expansion(z, kappa)
-        half = expansion @ formed / self.n
-        return half[..., 0], half @ expansion.transpose(0, 2, 1)
+        pairs = expansion @ formed @ expansion.mT + diagonals @ diagonals.mT
+        return diagonals.sum(axis=2) / self.n, pairs / self.n
 
     def cross_traces(self, at: Solution, extra: Array = None) -> Array:
         ar, count, k = self.ar, len(at.z), len(self.shares)
         extras = [] if extra is None else [extra[: self.r, : self.r]]
-        resolvents = list(map(self._resolvent, at.z, at.kappa, at.error))
-        products = [self._products(q, extras) for q in resolvents]
-        matrices, first = products[0][0], np.array([traces for _, traces in products])
+        resolvents, matrices = list(map(self._resolvent, at.z, at.kappa, at.error)), self._formed(extras)
         # Real products give the traces for a node and for its conjugate at once.
-        diagonal = all(b.ndim == 1 for b in matrices)
-        gram = (_diagonal_gram if diagonal else _gram)(resolvents, matrices, k, ar)
+        gram = (_diagonal_gram if all(b.ndim == 1 for b in matrices) else _gram)(resolvents, matrices, k, ar)
         (rr, ri), (ir, ii) = gram.reshape(len(matrices), k, 2, count, 2, count).transpose(2, 4, 3, 5, 0, 1)
-        formed = np.empty((count, 2 * count, first.shape[1], k + 1), first.dtype)
-        formed[..., 1:, 1:] = np.hstack([ar.complex(rr - ii, ir + ri), ar.complex(rr + ii, ir - ri)])
-        formed[..., 0, :], formed[..., 0] = mirror(first, ar)[:, : k + 1], first[:, None]
-        right = mirror(self._expansion(at.z, at.kappa), ar).transpose(0, 2, 1)
-        traces = self._expansion(at.z, at.kappa, len(extras))[:, None] @ formed @ right / self.n
+        formed = np.hstack([ar.complex(rr - ii, ir + ri), ar.complex(rr + ii, ir - ri)])
+        right = mirror(self._expansion(at.z, at.kappa), ar).mT
+        traces = self._expansion(at.z, at.kappa, len(extras))[:, None] @ formed @ right
+        diagonals: Array = np.array(
+            list(map(partial(self._diagonals, extras=extras), at.z, at.kappa, resolvents))
+        )
+        both = ar.matmul(np.vstack(diagonals), np.vstack(mirror(diagonals[:, : k + 1], ar)).T)
+        traces = (traces + both.reshape(count, -1, 2 * count, k + 1).swapaxes(1, 2)) / self.n
         beyond = 1 / np.outer(at.z, mirror(at.z, ar))
         traces[..., 0, 0] += beyond * self.null
         if extras:
@@ -153,6 +162,12 @@ class Dense(System):
         return np.array([(np.linalg.eigvalsh(matrix.astype(float)) < 0).sum() for matrix in matrices])
 
 
+def _hollow(block: Array, start: int = 0) -> Array:
+    """Some rows of a matrix, from `start` on, with its diagonal set to 0 in place."""
+    np.einsum("ii->i", block[:, start : start + len(block)])[:] *= 0
+    return block
+
+
 def _parts(blocks: Iterable[Array], ar: Arithmetic) -> Array:
     """The real parts of some matrices as rows, and then their imaginary parts."""
     stack = np.array([block.ravel() for block in blocks])
@@ -160,7 +175,7 @@ def _parts(blocks: Iterable[Array], ar: Arithmetic) -> Array:
 
 
 def _gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Arithmetic) -> Array:
-    """tr(B_u·X·B_v·Y) for v < k, with X and Y over the real and imaginary parts of the resolvents."""
+    """tr(B_uX·B_vY) less their diagonals, for v < k and X, Y real or imaginary parts of resolvents."""
     total = 0
     for start in range(0, len(resolvents[0]), 64):
         rows = slice(start, start + 64)
@@ -168,7 +183,7 @@ def _gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: int, ar: Ar
             _parts((b[rows, None] * q[rows] if b.ndim == 1 else b[rows] @ q for q in resolvents), ar)
             for b in matrices
         ]
-        right = [_parts((times(q[rows], b) for q in resolvents), ar) for b in matrices[:k]]
+        right = [_parts((_hollow(times(q[rows], b), start) for q in resolvents), ar) for b in matrices[:k]]
         total = total + np.array([[ar.matmul(x, y.T) for y in right] for x in left])
     return total
 
@@ -184,7 +199,7 @@ def _diagonal_gram(resolvents: Sequence[Array], matrices: Sequence[Array], k: in
                 matrices[v][rows], matrices[u][start:]
             )
             weight[:, :step] /= 2  # The block on the diagonal holds both of its triangles.
-            weighted = block * np.sqrt(weight.ravel())
+            weighted = block * np.sqrt(_hollow(weight).ravel())
             total[u, v] = total[v, u] = total[u, v] + ar.matmul(weighted, weighted.T)
     return total
 

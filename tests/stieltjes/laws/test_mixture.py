@@ -227,3 +227,11 @@ def test_the_distribution_of_dense_classes_is_the_integral_of_their_density():
     roots = np.random.default_rng(0).standard_normal((2, 5, 4)) * [[1], [1], [1], [1], [0]]
     law, x = Mixture(roots @ roots.mT / 4, [6, 9]), [0.05, 0.5, 2]
     assert law.cdf(x) == pytest.approx(law.cdf(x, digits=14).astype(float), rel=1e-12)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_dense_classes_keep_their_digits_far_from_the_spectrum(k):
+    roots, z = np.random.default_rng(0).standard_normal((k, 5, 8)), 1e15j
+    covariances = roots @ roots.mT / 8
+    truth = np.trace(covariances, axis1=1, axis2=2) / (4 * k * -z)
+    assert Mixture(covariances, [4] * k).fixed_point(z) == pytest.approx(truth, rel=1e-13, abs=0)

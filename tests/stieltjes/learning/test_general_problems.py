@@ -279,6 +279,16 @@ def test_long_parallel_means_cost_no_digits():
     np.testing.assert_allclose(found.test_mse, predict(Isotropic(0.5, 1e8, 0.1), t).test_mse, atol=1e-10)
 
 
+@pytest.mark.parametrize("k", [2, 3])
+def test_means_far_longer_than_dense_covariances_cost_no_digits(k):
+    rng = np.random.default_rng(0)
+    means, covariances = 1e4 * rng.standard_normal((k, 5)), [wave(5, r) for r in (0.5, -0.4, 0.1)[:k]]
+    problem = GaussianMixture(means, covariances, [4] * k, labels=range(k), sigma2=1)
+    found, truth = (predict(problem, 1e-9, threshold=0.5, digits=digits) for digits in (None, 25))
+    miss = abs(found.test_variance - truth.test_variance)
+    assert np.all(miss <= found.numerical_error["test_variance"])
+
+
 def test_errors_cover_the_truth_for_uncentred_means():
     problem = GaussianMixture(np.eye(2, 8) + 1e5, dense_pair(8), [16, 17], w0=np.ones(8))
     rough = predict(problem, np.inf, GradientFlow(ridge=0.1), rtol=1e-6)

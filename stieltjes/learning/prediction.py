@@ -49,9 +49,7 @@ def predict(
     layout: dict[str, Any] = {}
 
     def compute(horizon: Fraction | float, t: Array, goal: Goal) -> Estimate:
-        np.setbufsize(
-            Problem.chunk // 2
-        )  # Or NumPy buffers each outer product. It lasts only for the attempt.
+        np.setbufsize(512)  # Or NumPy buffers each outer product. It lasts only for the attempt.
         return _table(problem.fields(Training(optimizer, t, horizon, threshold, method), goal), layout)
 
     tables: list[Array] = []  # Filled as the chunks come, so that only one of them is alive at a time.

@@ -202,9 +202,8 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
     floor = goal.atol / (30 * measure.variation.max() + ar.tiny)
     if np.ndim(floor):
         floor = floor.reshape(-1, f.share, *floor.shape[1:]).min(axis=1)
-    for digits, tight in dict.fromkeys(
-        [(min(goal.digits + 2, ar.digits), False), (ar.digits + 1, measure.loose)]
-    ):
+    digits, tight = min(goal.digits + 2, ar.digits), False
+    while True:
         try:
             fits = fitted(f, measure, Tolerance(digits, floor), path, tight=tight)
         except NotAnalytic as finding:
@@ -218,9 +217,11 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
         evaluations += sum(len(rule.z) for rule in fits)
         found = Estimate(value, error, evaluations, reduce(add, (rule.path for rule in fits)))
         found = _finish(found, fits[0].values[0].shape[:-1], f, measure, goal)
-        if np.all(found.error <= goal.allowed(found.value)):
-            break
-    return found
+        excess = float(ar.log10(found.error / (goal.allowed(found.value) + ar.tiny)).max())
+        if excess <= 0 or digits > ar.digits:
+            return found
+        digits, tight = digits + excess + 4, measure.loose
+        digits = digits if digits < ar.digits else ar.digits + 1
 
 
 def fitted(

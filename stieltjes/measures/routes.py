@@ -217,7 +217,7 @@ def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None)
         evaluations += sum(len(rule.z) for rule in fits)
         found = Estimate(value, error, evaluations, reduce(add, (rule.path for rule in fits)))
         found = _finish(found, fits[0].values[0].shape[:-1], f, measure, goal)
-        excess = float(ar.log10(found.error / (goal.allowed(found.value) + ar.tiny)).max())
+        excess = float(ar.log10(found.error / (goal.allowed(found.value) + ar.tiny)).max(initial=0))
         if excess <= 0 or digits > ar.digits:
             return found
         digits, tight = digits + excess + 4, measure.loose

@@ -231,3 +231,9 @@ def test_the_side_of_an_end_of_the_range_is_not_left_to_lapack():
     for k in range(1, 15):
         for end, above in ((k * (1 - 2.0**-52), 16 - k), (k * (1 + 2.0**-52), 15 - k)):
             assert functional(lambda z: z**0, Empirical(A), over=(end, 99)).value == above / 16
+
+
+def test_small_eigenvalues_are_refined_for_a_function_limited_to_float64():
+    A = np.array([[1, 1], [1, 1 + 2.0**-16]])  # The trace of its inverse is its own over its determinant.
+    found = functional(lambda z: 1 / float(z), Empirical(A))
+    assert found.value == pytest.approx(2**16 + 0.5, rel=1e-12)

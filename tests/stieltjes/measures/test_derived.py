@@ -152,3 +152,11 @@ def test_a_crowd_of_unresolved_atoms_is_refused_without_a_search_at_many_digits(
     with pytest.raises(AccuracyError, match="point masses"):
         law.atoms()
     assert kinds == {np.dtype(complex)}
+
+
+def test_a_point_in_the_tail_keeps_its_digits_among_many():
+    law = Own(lambda z: -2 / (z - 2 + np.sqrt(z) * np.sqrt(z - 4)), (0, 4))
+    x = np.append(2.0**-14, np.linspace(1, 3, 40))
+    with mpmath.workdps(30):
+        truth = mpmath.quad(lambda t: mpmath.sqrt(t * (4 - t)), [0, x[0]]) / (2 * mpmath.pi)
+    assert abs(law.cdf(x)[0] / truth - 1) < 1e-12

@@ -88,6 +88,12 @@ def test_points_reveal_a_peak_that_no_node_would_meet():
     assert found.value == pytest.approx(law.pdf(1) * math.sqrt(math.pi) / 1e7, rel=1e-11)
 
 
+def test_rounding_counts_among_many_negative_integrands():
+    levels = -np.arange(1, 41) / 7
+    found = functional(lambda z: levels[:, None] + 0 * z, MarchenkoPastur(0.5))
+    assert np.all(found.error >= np.maximum(abs(found.value - levels), 8 * 2.0**-52 * abs(levels)))
+
+
 def test_a_thin_layer_at_an_edge_is_seen():
     law = MarchenkoPastur(0.25)
     assert covers(functional(lambda z: z < 0.250001, law), law.cdf(0.250001, digits=30))

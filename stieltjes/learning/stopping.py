@@ -146,7 +146,7 @@ class _Survey:
         if len(self.rows) + len(new) > MAX_TIMES:
             raise AccuracyError(f"The curve oscillates too long to search in {MAX_TIMES} times. Lower t_max.")
         if new:
-            curve = self.curve(np.array(new, dtype=object))
+            curve = self.curve(np.array(new, dtype=object if self.discrete else None))
             self.rows.update(
                 zip(new, zip(*_loss(curve), curve.test_mse, curve.train_mse, strict=True), strict=True)
             )
@@ -164,8 +164,9 @@ class _Survey:
 
     def between(self, start: Any, end: Any, parts: int) -> list[Any]:
         """Times after `start` up to `end`, evenly spaced in log t."""
-        growth = math.log1p((end - start) / start)
-        times = [start + start * Fraction(math.expm1(growth * j / parts)) for j in range(1, parts)]
+        kind: Any = float if 1e-250 < start < 1e250 and not self.discrete else Fraction  # Floats are quicker.
+        growth, base = math.log1p((end - start) / start), kind(start)
+        times = [base + base * kind(math.expm1(growth * j / parts)) for j in range(1, parts)]
         if self.discrete:  # Odd and even steps alternate, or a mode that flips its sign might never show.
             times = [min(math.floor(t) + (math.floor(t) + j) % 2, end) for j, t in enumerate(times)]
         return [*times, end]

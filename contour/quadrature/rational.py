@@ -77,6 +77,11 @@ class Region(NamedTuple):
         u = self._edge(nodes[1::2], 1), self._edge(np.append(points[1::2], points[::2]), _BESIDE)
         return Rule(*(_z(self.hull, part, ar) for part in u))
 
+    def shrunk(self, *, wide: bool) -> "Region":
+        """After a miss. No look at the edge shows a pole within, and the likeliest place is to the left."""
+        hull = self.hull._replace(left=self.hull.left / 16) if wide else self.hull
+        return Region(hull, self.heights * (0.5 if wide else 0.8))
+
     def _height(self, u: Array) -> Array:
         return np.interp(u, np.linspace(0, float(self.hull.length), len(self.heights)), self.heights)
 
@@ -88,7 +93,7 @@ class Region(NamedTuple):
 
 def bounded_region(f: Callable[[Array], Array], hull: Band, ar: Arithmetic) -> Region:
     """The part of the hull's disc in which some rows, of natural size 1, hardly grow."""
-    limit = _GROWTH * max(ar.abs(f(_z(hull, np.linspace(0, float(hull.length), 18)[1:-1], ar))).max(), 1)
+    limit = _GROWTH * max(ar.abs(f(_z(hull, np.linspace(0, float(hull.length), 18)[1:], ar))).max(), 1)
 
     def bounded(z: Array) -> Array:
         return np.asarray(ar.abs(f(z)) < limit, dtype=bool).all(axis=0)

@@ -146,10 +146,12 @@ class GeneralProblem(Problem):
                 return rule, on
             if excess < least - 0.5:
                 least, best = excess, (rule, on)
-            elif best and least < digits - 3:  # What is left is rounding within the filters.
+            elif best and least < 9 + digits - ar.digits:  # What is left may be rounding within the filters.
                 return best
-            # The filters may be large at the edge of the region, or may grow sooner than it says.
-            aim, region = aim + min(excess, 1), region._replace(heights=region.heights * 0.8)
+            elif len(rule.z) > 200:  # So many nodes would have gained on any singularity off the spectrum.
+                break
+            # A near miss comes of filters that are large at the region's edge, and a wide one of a pole.
+            aim, region = aim + min(excess, 1), region.shrunk(wide=excess > digits / 3)
         raise Breakdown(
             "No contour within the limit on nodes resolves this optimiser's filters. Lower its momentum"
             " or its rate, or loosen rtol.",
@@ -157,20 +159,28 @@ class GeneralProblem(Problem):
         )
 
     def _region(self, training: Training, ar: Arithmetic) -> Region:
-        """Where the decay stays bounded round the spectrum, at times up to the horizon."""
+        """Where the filters stay bounded round the spectrum, at times up to the horizon."""
+        optimizer, times = training.optimizer, [training.horizon / 10**power for power in (0, 2, 4)]
+        ladder = training._replace(t=np.array([*map(math.ceil, times)] if optimizer.discrete else times))
+        ridge = ar.number(exact("ridge", optimizer.ridge))
+
+        def remains(z: Array) -> Array:
+            """What is left of the start, and what is yet to be learnt. Most methods make them equal."""
+            decay, gain = ladder.filters(z, ar)
+            return np.vstack([decay, 1 - (z + ridge) * gain])
+
         (lo, hi), (left, right) = self.reach(ar), training.domain(ar)
-        if right is not None and hi + (hi - lo) / 8 > right:  # A long step leaves no room for a loose bound.
+        # A long step leaves no room for a loose bound, whether or not the optimiser's domain says so.
+        if right is not None and hi + (hi - lo) / 8 > right:
             hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
+        elif right is None and not np.all(ar.abs(remains(ar.complex(np.array([hi])))) < 2):
+            hi = min(hi, ar.number(self.top * 1.001))
         # Nodes much further off than the spectrum is wide would gain little, and their kernels cancel.
-        clearance = hi - lo if left is None else min(lo - left, hi - lo)
+        clearance = hi - lo if left is None or left >= lo else min(lo - left, hi - lo)
         hull = band(lo, ar.mid(hi - lo), clearance, None if right is None else right - hi)
         if not ar.finite(hull.length):
             raise OverflowError("The spectrum is too wide for float64.")
-        times = [training.horizon / 10**power for power in (0, 2, 4)]
-        ladder = training._replace(
-            t=np.array([*map(math.ceil, times)] if training.optimizer.discrete else times)
-        )
-        return bounded_region(lambda z: ladder.filters(z, ar)[0], hull, ar)
+        return bounded_region(remains, hull, ar)
 
     def _sampled(
         self, rule: Rule, training: Training, digits: float, ar: Arithmetic

@@ -110,7 +110,7 @@ class Classes:
         spectrum = decompose(matrix, ar if self.p <= MAX_PRECISE_SINGLE else FLOAT64)
         system = self._diagonal(ar.mid(self._significant(spectrum.eigenvalues(ar)[None])), ar)
         system.basis, system.drift = spectrum.vectors[0], ar.number(spectrum.ar.eps)
-        system.blur = ar.number(spectrum.blur.max())
+        system.blur = ar.number(spectrum.blur.max(keepdims=True))
         return system
 
     def _several_matrices(self, ar: Arithmetic) -> System:

@@ -96,8 +96,8 @@ class Spectrum(Measure):
         return value, error
 
     def partial_masses(self, band: Band, ends: Array) -> tuple[Array, Array] | None:
-        ar = self.ar
-        if isinstance(self.system, Dense) and ar is not FLOAT64:  # It has no eigenvalues of complex matrices.
+        ar, dense = self.ar, isinstance(self.system, Dense)
+        if dense and ar is not FLOAT64:  # It has no eigenvalues of complex matrices.
             return None
         # The mass is constant in a gap, so the ends of the band give way to the gaps beside it.
         edges = np.concatenate([ar.number([0]), self.edges.x, 3 * self.edges.x[-1:]])
@@ -106,6 +106,8 @@ class Spectrum(Measure):
         x = np.where(ends < 1, ar.mid(band.at(ends, ar)[0].x), above)
         mass, error = self._mass_below(x)
         start, doubt = self._mass_below(np.array([below])) if below > 0 else (self.nullity, 0)
+        if dense and np.any(error + doubt > mass * (2000 * ar.eps)):
+            return None  # The formula cancels in the lower tail, where only a quadrature keeps the digits.
         return ar.mid(mass - start), ar.mid(error + doubt)
 
     def _mass_below(self, x: Array) -> tuple[Array, Array]:

@@ -235,3 +235,16 @@ def test_dense_classes_keep_their_digits_far_from_the_spectrum(k):
     covariances = roots @ roots.mT / 8
     truth = np.trace(covariances, axis1=1, axis2=2) / (4 * k * -z)
     assert Mixture(covariances, [4] * k).fixed_point(z) == pytest.approx(truth, rel=1e-13, abs=0)
+
+
+def test_one_dense_class_has_its_support_to_many_digits():
+    matrix, diagonal = Mixture([[[2, 1], [1, 2]]], [8]), Mixture([[1, 3]], [8])
+    assert abs(np.subtract(matrix.support(digits=30), diagonal.support(digits=30))).max() < 1e-29
+
+
+def test_large_dense_classes_keep_their_digits_in_the_lower_tail():
+    roots = np.random.default_rng(0).standard_normal((2, 66, 200))
+    law = Mixture(roots @ roots.mT / 200, [33, 33])
+    # At a hard edge the density is a/√x, up to a relative correction of the order of x.
+    x = law.ppf(1e-7)
+    assert 2 * x * law.pdf(x) == pytest.approx(1e-7, rel=1e-11, abs=0)

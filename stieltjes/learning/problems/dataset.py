@@ -190,7 +190,8 @@ class Dataset(GaussianMixture):
     def fields(self, training: Training, goal: Goal) -> Fields:
         if goal.ar is not FLOAT64:
             raise LimitedPrecision(
-                "A Dataset is limited to float64. Loosen rtol, stop earlier, or standardise the columns."
+                "A Dataset is limited to float64, so it cannot honour a larger digits=. Omit that,"
+                " loosen rtol, stop earlier, or standardise the columns."
             )
         if training.ridgeless_limit and self._whitened:
             # A few scores are huge there, and their mean must still meet the tolerance.

@@ -215,7 +215,7 @@ def test_many_times_are_the_same_as_a_few():
 
 
 def test_more_digits_than_float64_are_refused():
-    with pytest.raises(AccuracyError, match="limited to float64"):
+    with pytest.raises(AccuracyError, match=r"limited to float64.*digits="):
         predict(Dataset(*cancer(), (50, 50)), 1, digits=30)
 
 

@@ -6,9 +6,10 @@ long as the filters are resolved by the same nodes.
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.extrapolation import limit_at_zero
 from contour.numerics.precision import Breakdown, Goal
 from contour.quadrature.band import band
+from contour.quadrature.cauchy import Target, Tolerance, fit
 from contour.quadrature.rational import Region, Rule, bounded_region
 from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
-from stieltjes.measures.kernels import Sampled, double, single
+from stieltjes.measures.kernels import Sampled, double, sampled, single
 from stieltjes.population.classes import Classes
 from stieltjes.population.fixed_point import solve
 from stieltjes.population.means import finest_scale
@@ -55,6 +57,9 @@ class _Built(NamedTuple):
     rule: Rule
     digits: float
     kernels: Kernels
+
+
+_Prepare: TypeAlias = Callable[[System, Training, float], tuple[Kernels, Sampled]]
 
 
 class GeneralProblem(Problem):
@@ -94,6 +99,10 @@ class GeneralProblem(Problem):
         return Recent(4)
 
     @cached_property
+    def _contours(self) -> Recent:
+        return Recent(2)
+
+    @cached_property
     def _limits(self) -> Recent:
         return Recent(4)
 
@@ -106,21 +115,33 @@ class GeneralProblem(Problem):
             key = (ar, ridge, round(goal.digits, 1), float(goal.atol))
             moments = self._limits.fetch(key, lambda: self._limit(system, ar.number(ridge), goal))
             return self.assemble(moments, training, ar)
+        fields, excess = self._refined(self._interpolated, system, training, goal)
+        if excess > 0 and ar is FLOAT64:  # More nodes cost less than more digits, which may not be on offer.
+            with suppress(Breakdown):
+                other, less = self._refined(self._trapezoid, system, training, goal)
+                return other if less < excess else fields
+        return fields
+
+    def _refined(
+        self, prepare: _Prepare, system: System, training: Training, goal: Goal
+    ) -> tuple[Fields, float]:
+        """The fields, and log₁₀ of their largest error over what is allowed."""
         # Start with few nodes, which is enough unless a moment is small beside its terms.
-        digits = min(goal.digits + 1, ar.digits)
-        while True:
-            fields = self.assemble(
-                _summed(self._integrals(*self._prepared(system, training, digits), ar)), training, ar
-            )
+        ar, digits = goal.ar, goal.digits + 1
+        for step in (1, ar.digits, 0):
+            digits = min(digits, ar.digits)
+            moments = _summed(self._integrals(*prepare(system, training, digits), ar))
+            fields = self.assemble(moments, training, ar)
             excess = max(
                 ar.log10(error / np.maximum(goal.allowed(value), goal.rtol * scale + ar.tiny)).max()
                 for value, error, scale in fields.values()
             )
             if excess <= 0 or digits >= ar.digits:
-                return fields
-            digits = min(digits + excess + 1, ar.digits)
+                break
+            digits += excess + step
+        return fields, excess
 
-    def _prepared(self, system: System, training: Training, digits: float) -> tuple[Kernels, Sampled]:
+    def _interpolated(self, system: System, training: Training, digits: float) -> tuple[Kernels, Sampled]:
         """Kernels, and the filters on their nodes."""
         ar = system.ar
         for built in self._built.newest_first():
@@ -129,9 +150,26 @@ class GeneralProblem(Problem):
                 if excess <= 0:
                     return built.kernels, on
         rule, on = self._fit(system, training, digits)
-        kernels = self.kernels(system, solve(system, rule.z, ar.number(10) ** ar.number(-digits - 1)))
+        kernels = self._solved(system, rule.z, digits)
         self._built.put(id(rule), _Built(ar, rule, digits, kernels))
         return kernels, on
+
+    def _trapezoid(self, system: System, training: Training, digits: float) -> tuple[Kernels, Sampled]:
+        """The same on a contour. It has more nodes, but its weights are small wherever the filters are.
+
+        So rounding falls with a variance that has decayed, and does not stay at the size of the start's.
+        """
+        ar, hull = system.ar, self._region(training, system.ar).hull
+        target = Target([(hull.lo, hull.hi)], (), training.domain(ar))
+        tolerance = Tolerance(digits, self._units(training) * (10**-digits + 8 * ar.eps))
+        rule = fit(lambda z: [self._filters(z, training, ar)], target, tolerance, ar, tame=True)
+        check_nodes(system, len(rule.z))
+        key = rule.path, len(rule.z), digits
+        return self._contours.fetch(key, lambda: self._solved(system, rule.z, digits)), sampled([rule], ar)[1]
+
+    def _solved(self, system: System, z: Array, digits: float) -> Kernels:
+        ar = system.ar
+        return self.kernels(system, solve(system, z, ar.number(10) ** ar.number(-digits - 1)))
 
     def _fit(self, system: System, training: Training, digits: float) -> tuple[Rule, Sampled]:
         """A rule for all times up to the horizon, with a little to spare so that other grids can use it."""
@@ -182,16 +220,23 @@ class GeneralProblem(Problem):
             raise OverflowError("The spectrum is too wide for float64.")
         return bounded_region(remains, hull, ar)
 
+    def _filters(self, z: Array, training: Training, ar: Arithmetic) -> Array:
+        """A block of rows for each filter."""
+        decay, gain = training.filters(z, ar)
+        named = {"decay": decay, "gain": gain, "residual": 1 - z * gain}
+        return np.vstack([named[name] for name in self.filters])
+
+    def _units(self, training: Training) -> Array:
+        """The decay and the residual are held to their value 1 at t = 0, however far they have fallen."""
+        return np.repeat([int(name != "gain") for name in self.filters], len(training.t))
+
     def _sampled(
         self, rule: Rule, training: Training, digits: float, ar: Arithmetic
     ) -> tuple[Sampled, float]:
-        """A block of rows for each filter, and log₁₀ of their largest miss over what is acceptable."""
-        decay, gain = training.filters(rule.points, ar)
-        named = {"decay": decay, "gain": gain, "residual": 1 - rule.points * gain}
-        values = np.vstack([named[name] for name in self.filters])
+        """The filters, and log₁₀ of their largest miss over what is acceptable."""
+        values = self._filters(rule.points, training, ar)
         terms, miss = rule.weigh(values, ar)
-        # The decay and the residual are held to their value 1 at t = 0, however far they have fallen.
-        size = ar.abs(values).max(axis=1) + np.repeat([int(x != "gain") for x in self.filters], len(gain))
+        size = ar.abs(values).max(axis=1) + self._units(training)
         allowed = size * (ar.number(10) ** ar.number(-digits) + 30 * ar.eps) + ar.tiny / ar.eps
         excess = ar.log10((miss.max(axis=1) / allowed).max()) if ar.finite(miss).all() else np.inf
         # Twice the miss covers a point mass. Twice more is for mass that cancels before it reaches the nodes.

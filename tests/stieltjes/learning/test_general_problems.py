@@ -13,6 +13,7 @@ from stieltjes.learning import (
     GradientDescent,
     GradientFlow,
     Isotropic,
+    Optimizer,
     RandomFeatures,
     Regression,
     best_stop,
@@ -183,6 +184,56 @@ def test_a_path_is_rebuilt_for_an_optimiser_that_it_does_not_suit():
     predict(problem, 1000)
     fresh = predict(mixture(30, 60), [7, 90], optimizer)
     assert predict(problem, [7, 90], optimizer).test_mse == pytest.approx(fresh.test_mse, rel=1e-9)
+
+
+class Ridge(Optimizer):
+    """A gain with a pole at −1/t, which neither the decay nor the domain shows."""
+
+    def __init__(self, left):
+        self.left = left
+
+    def decay(self, z, t):
+        return 0 * z
+
+    def gain(self, z, t):
+        return t / (1 + t * z)
+
+    def domain(self, t):
+        return self.left, None
+
+
+@pytest.mark.parametrize("left", [None, -1, 0.5])
+@pytest.mark.parametrize(("n", "t"), [(15, 100), (30, 30), (60, 4)])
+def test_a_wrong_domain_is_tightened(n, t, left):
+    problem = GaussianMixture(np.outer([-2, 2], np.eye(60)[0]), [1, 1], [n, n])
+    truth = predict(Isotropic(c=30 / n, snr=4), np.inf, GradientFlow(ridge=1 / t))
+    assert predict(problem, t, Ridge(left)).test_mse == pytest.approx(truth.test_mse, rel=1e-10)
+
+
+def test_a_long_step_without_a_domain_need_not_be_stable_beyond_the_spectrum():
+    class Steps(Optimizer):
+        discrete, rate = True, 0.125
+
+        def decay(self, z, t):
+            return (1 - z / 8) ** t
+
+        def gain(self, z, t):
+            return sum(self.decay(z, k) for k in range(t)) / 8
+
+    problem = GaussianMixture(np.outer([-2, 2], np.eye(60)[0]), [1, 1], [15, 15], sigma2=1)
+    truth = predict(Isotropic(c=2, snr=4, sigma2=1), 300, GradientDescent(0.125))
+    assert predict(problem, 300, Steps()).test_mse == pytest.approx(truth.test_mse, rel=1e-10)
+
+
+def test_dense_classes_keep_the_digits_of_a_variance_that_has_fallen_far():
+    rng = np.random.default_rng(0)
+    roots, means = rng.standard_normal((2, 70, 280)), rng.standard_normal((2, 70))
+    covariances, t = roots @ roots.mT / 280, np.array([1e-2, 1, 1e3])
+    # In units a thousand times smaller, the start is so much longer.
+    curve = predict(GaussianMixture(1e3 * means, 1e6 * covariances, [140, 140], sigma2=1), t / 1e6)
+    trained = predict(GaussianMixture(means, covariances, [140, 140]), np.inf)
+    assert curve.test_variance[0].min() > 1e5
+    assert curve.test_variance[-1] == pytest.approx(trained.test_variance[0], abs=1e-10)
 
 
 def test_the_stable_rate_is_set_by_the_spike():

@@ -29,8 +29,12 @@ from contour.numerics.precision import (
 from contour.numerics.result import AccuracyError, Result
 from contour.quadrature.adaptive import MAX_NODES, adapt
 from contour.quadrature.panels import Arc, Samples
+from contour.quadrature.rules import PROBES
 
 Integrand = Callable[[Array, Arithmetic], Array]
+
+_PROBES = (0.0071067812, 0.0236067977, *PROBES)
+"""Two more, near the axis: an F such as exp(−100√z) leaves nothing of the integrand at the others."""
 
 WINDOW = 12
 """Times within this ratio share their nodes."""
@@ -136,7 +140,7 @@ def _bromwich(F: Integrand, shift: Fraction, height: Fraction, times: Array, goa
         window, lift = _Window(F, t, origin, path, ar), np.exp(t * origin)
         reach, tail = window.reach(accuracy + 6, goal.digits + 3)
         nodes = 8 * math.ceil(0.28 * reach / path.step)
-        arc = Arc(partial(window.sample, reach), "even", nodes, tame=True, uniform=True)
+        arc = Arc(partial(window.sample, reach), "even", nodes, tame=True, uniform=True, probes=_PROBES)
         found = adapt([arc], Goal(ar, goal.rtol / 2, np.broadcast_to(goal.atol / lift, tail.shape).ravel()))
         value, error = found.value.reshape(tail.shape), found.error.reshape(tail.shape)
         error = error + tail + ar.abs(value * t * origin) * ar.eps

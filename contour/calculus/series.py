@@ -138,7 +138,8 @@ class Laurent:
             self.choices[kind] = self._choose(goal)
         choice = self.choices[kind]
         # A later attempt must not lose on its circle the digits that it was given.
-        spare = max(choice.spare, choice.bound - self.choices.get(True, choice).bound)
+        first = self.choices.get(True, choice)
+        spare = max(choice.spare, first.spare + choice.bound - first.bound)
         ar = with_digits(goal.ar.digits + spare) if spare else goal.ar
         with ar.active():
             found = self._coefficient(choice, Goal(ar, ar.number(goal.rtol), ar.number(goal.atol)))
@@ -277,7 +278,9 @@ class Laurent:
     def _forecast(self, held: _Spectrum, ar: Arithmetic, closely: bool) -> _Choice:
         offset = math.ceil(abs(self.n - held.growth))
         fall = np.clip(-ar.log10((held.noise / (held.size + ar.tiny)).max()), 1, ar.digits)
-        decay = float(fall) / (np.abs(held.visible(ar) - held.growth).max(initial=0) + 1)
+        # A lone term tells nothing of the rate: the next may be far along a series with gaps.
+        seen = np.abs(held.visible(ar) - held.growth)
+        decay = float(fall / (seen.max() + 1 if len(seen) > 1 else len(held.powers) * 3 / 8))
         spare = min(1.1 * decay * offset, 3000) + 1
         if ar is not FLOAT64:  # On a tiny circle, f may cancel as 1 − cos(z²) does.
             spare += SPARE_DIGITS / 2 + 4 * max(0, -float(ar.log10(held.radius)))

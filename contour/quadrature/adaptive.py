@@ -77,6 +77,7 @@ class _Mesh:
         self.arc, self.ar, self.evaluations = arc, goal.ar, 0
         self.samples: Samples | None = None
         self.panels: Panels
+        self.probes = () if arc.rate else arc.probes
         n, digits = arc.nodes, goal.digits
         self.limit = 8 * n  # The trapezoid rule gives way to panels at so many nodes.
         self.order = 8 * math.ceil(max(digits, 12) / 4)
@@ -110,7 +111,7 @@ class _Mesh:
         return samples
 
     def _trapezoid(self, n: int) -> None:
-        trapezoid = rule(self.arc.kind, n, self.ar, not self.arc.rate)
+        trapezoid = rule(self.arc.kind, n, self.ar, self.probes)
         self._whole(trapezoid, self._sample(trapezoid.nodes))
 
     def _whole(self, trapezoid: Rule, samples: Samples) -> None:
@@ -118,7 +119,7 @@ class _Mesh:
         self.panels = sums(self.arc, _WHOLE, trapezoid, samples, self.ar)
 
     def _triple(self, old: Samples) -> None:
-        finer = rule(self.arc.kind, 3 * self.rule.n, self.ar, not self.arc.rate)
+        finer = rule(self.arc.kind, 3 * self.rule.n, self.ar, self.probes)
         index = np.arange(len(finer.nodes))
         fresh = (index % 3 != 1) & (index < finer.n)
         order = np.argsort(np.concatenate([index[~fresh], index[fresh]]))
@@ -132,6 +133,8 @@ class _Mesh:
         after = self.panels.roughness(self.ar).max()
         if after > -1 and self._oscillates(samples.values):  # Panels would need ten times the nodes.
             self.limit = min(max(self.limit, 10 * finer.n), MAX_NODES // 10)
+        if self.arc.uniform and after < before - 2 and finer.n < MAX_NODES:  # It has no other way forward.
+            return
         # Tripling cubes the error of an analytic integrand, once the nodes begin to resolve it.
         if not (after < 2 * before < -2 or after > -1) or finer.n >= self.limit:
             self.samples = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.precision import Breakdown, brief
-from contour.quadrature.rules import SAFETY, Kind, Rule
+from contour.quadrature.rules import PROBES, SAFETY, Kind, Rule
 
 
 class Samples(NamedTuple):
@@ -46,6 +46,8 @@ class Arc(NamedTuple):
     """The values at s = 0 and 1. Weights that vanish there would hide a thin layer."""
     uniform: bool = False
     """Whether it must stay one trapezoid rule. Panels would converge across a cut, and so hide it."""
+    probes: tuple[float, ...] = PROBES
+    """Where the trapezoid rule is checked. It is blind to aliasing where the integrand is negligible."""
 
 
 class Span(NamedTuple):

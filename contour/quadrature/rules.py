@@ -34,21 +34,21 @@ class Rule(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def rule(kind: Kind, n: int, ar: Arithmetic, probed: bool = True) -> Rule:
-    """The rule of a kind with n nodes. A periodic rule needs n even.
+def rule(kind: Kind, n: int, ar: Arithmetic, places: tuple[float, ...] = PROBES) -> Rule:
+    """The rule of a kind with n nodes, and probes at some places. A periodic rule needs n even.
 
     An even rule can do without probes if a known strip of analyticity rules out aliasing.
     """
     odd, sines = np.arange(1, 2 * n, 2), _sines(n, ar)
     s, weights = ar.mid(ar.number(odd) / (2 * n)), np.full(n, ar.number(1) / n)
     # Far from a kink all probes see the same one coefficient, so a lower one is a second opinion.
-    degrees = [n - 2 - 2 * (n // 24)] if probed else [n - 1, n - 2]
+    degrees = [n - 2 - 2 * (n // 24)] if places else [n - 1, n - 2]
     coefficients = sines[(np.outer(degrees, odd) + n) % (4 * n)] * (ar.number(SAFETY) / n)
-    if not probed:
+    if not places:
         return Rule(s, n, weights, np.vstack([weights, coefficients]), kind, None)
 
     sign, sine, cosine = 2 - odd % 4, sines[1 : 2 * n : 2], sines[n + 1 : 3 * n : 2]
-    probes, reach = ar.number(PROBES), [float(SAFETY)] * len(PROBES)
+    probes, reach = ar.number(places), [float(SAFETY)] * len(places)
     probe_sine, probe_cosine = ar.sin_cos_pi(probes[:, None])
     # Barycentric weights for trigonometric and for Chebyshev points: Berrut and Trefethen (2004).
     if kind == "periodic":

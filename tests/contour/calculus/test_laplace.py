@@ -112,3 +112,9 @@ def test_only_the_times_near_a_zero_get_more_digits():
     np.testing.assert_allclose(found.value, [np.sin(t), np.exp(1j * t)], rtol=1e-12)
     assert found.error[0, -1] < 1e-28
     assert found.error[0, 0] > 1e-15
+
+
+@pytest.mark.parametrize("depth", [93, 95, 101, 110])
+def test_the_error_covers_an_integrand_that_oscillates_only_near_the_axis(depth):
+    found = invert_laplace(lambda z: np.exp(-depth * np.sqrt(z)) / z, 1, atol=1e-30)
+    assert abs(found.value - mpmath.erfc(depth / 2)) <= found.error <= 1e-30

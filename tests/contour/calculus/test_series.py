@@ -163,3 +163,17 @@ def test_a_pole_too_near_to_an_essential_singularity_is_refused(pole):
 )
 def test_neither_zeros_nor_rounding_are_taken_for_such_a_pole(f, truth):
     assert_right(residue(f, 0), lambda: truth)
+
+
+@pytest.mark.parametrize(
+    ("f", "order", "settings"),
+    [
+        (lambda z: np.exp(z**3), 1, {"rtol": 1e-6}),
+        (lambda z: 1 / (1 - (32 * z) ** 37), 19, {"digits": 15}),
+        (lambda z: 1 / (1 - (z / 1.5) ** 23), 81, {"digits": 15, "radius": 1.5}),
+        (lambda z: z + 1 / (1 - (32 * z) ** 37), 19, {"digits": 15}),
+    ],
+)
+def test_a_gap_in_a_series_gives_zero(f, order, settings):
+    found = taylor(f, order, **settings)
+    assert abs(found.value) <= found.error < 1e-40

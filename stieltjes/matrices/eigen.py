@@ -42,7 +42,8 @@ class Spectrum(NamedTuple):
             head, tail = _product(vectors.T, a[:, None])
             w = _add((head[:, 0], tail[:, 0] + FLOAT64.number(a) @ correction), ar)
         else:
-            w = ar.mid(ar.number(a) @ vectors)
+            with (fine := Multiprecision(self.ar.bits + _GUARD)).active():  # Or rounding would exceed drift.
+                w = fine.mid(fine.number(a) @ vectors)
         return w, ar.number(self.drift) * norm(ar.number(a), ar)
 
 

@@ -237,3 +237,13 @@ def test_small_eigenvalues_are_refined_for_a_function_limited_to_float64():
     A = np.array([[1, 1], [1, 1 + 2.0**-16]])  # The trace of its inverse is its own over its determinant.
     found = functional(lambda z: 1 / float(z), Empirical(A))
     assert found.value == pytest.approx(2**16 + 0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize("digits", [None, 20])
+@pytest.mark.parametrize("column", range(1, 8))
+def test_a_form_between_two_rounded_eigenvectors_is_right(column, digits):
+    A = MATRICES["indefinite"]
+    u, v = np.linalg.eigh(A)[1].T[[0, column]]
+    found = functional(np.exp, Empirical(A), u, v, digits=digits)
+    with mpmath.workdps(80):
+        assert_right(found, precise(u) @ applied(mpmath.exp, A) @ precise(v), digits)

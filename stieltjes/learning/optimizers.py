@@ -45,8 +45,6 @@ class Optimizer(ABC):
     """At t = inf the weights are those of least squares with this penalty."""
     discrete: bool = False
     """Whether t counts steps."""
-    bounded = False
-    """Whether the filters are known to be bounded in all of the disc that `domain` spans."""
 
     @abstractmethod
     def decay(self, z: Any, t: Any) -> Any: ...
@@ -122,6 +120,8 @@ class _ClosedForm(Parameters, Optimizer):
         return [part.reshape(shape)[()] for part in both]
 
     def filters(self, z: Array, t: Array, ar: Arithmetic) -> tuple[Array, Array]:
+        if (type(self).decay, type(self).gain) != (_ClosedForm.decay, _ClosedForm.gain):  # A user's variant.
+            return super().filters(z, t, ar)
         decay, gain = self._both(z[:, None], t, ar)  # NumPy is quickest with the long axis last.
         return decay.T, gain.T
 
@@ -132,7 +132,6 @@ class GradientFlow(_ClosedForm):
 
     rate: Fraction
     ridge: Fraction
-    bounded = True
 
     def __init__(self, rate: Real = 1, ridge: Real = 0) -> None:
         store(self, rate=exact("rate", rate, above=0), ridge=exact("ridge", ridge, least=0))
@@ -181,7 +180,6 @@ class GradientDescent(_ClosedForm):
             momentum=exact("momentum", momentum),
             nesterov=bool(nesterov),
             ridge=exact("ridge", ridge, least=0),
-            bounded=exact("momentum", momentum) == 0,
         )
 
     def largest_rate(self, top: Real) -> float:

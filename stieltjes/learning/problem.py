@@ -12,7 +12,7 @@ from contour.numerics.arithmetic import Arithmetic, Array
 from contour.numerics.precision import Goal
 from stieltjes.learning.curve import Curve
 from stieltjes.learning.fields import Fields
-from stieltjes.learning.optimizers import Optimizer
+from stieltjes.learning.optimizers import GradientDescent, GradientFlow, Optimizer
 from stieltjes.measures.routes import Limits
 
 
@@ -30,6 +30,12 @@ class Training(NamedTuple):
     def ridgeless_limit(self) -> bool:
         """Whether t = inf without ridge. The filters are then not analytic at 0, and no path encloses it."""
         return self.horizon == np.inf and exact("ridge", self.optimizer.ridge) == 0
+
+    @property
+    def proven(self) -> bool:
+        """Whether `domain` is a theorem about the filters. That of a user is only a guide."""
+        method = self.optimizer
+        return type(method) is GradientFlow or (type(method) is GradientDescent and not method.momentum)
 
     def filters(self, z: Array, ar: Arithmetic) -> tuple[Array, Array]:
         """decay and gain, with a row for each time."""

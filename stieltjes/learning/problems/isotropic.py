@@ -100,7 +100,7 @@ class Isotropic(Parameters, Problem):
             time = ar.number(np.minimum(training.t, 1e300)) * ar.number(exact("rate", method.rate))
             gain = time / (1 + time * (measure.bounds[1] + ar.number(exact("ridge", method.ridge))))
             atol[4:] += gain * gain * (rtol * measure.total / ar.number(self.sigma2))
-        f = Integrand(values, training.domain(ar), proven=method.bounded, share=2)
+        f = Integrand(values, training.domain(ar), proven=training.proven, share=2)
         value, error, *_ = spectral_integral(f, measure, Goal(ar, rtol, atol), training.method)
         # A decay is good to rounding beside 1, not beside itself, which a large sigma2 brings out.
         error[4:] += (6 * np.sqrt(ar.abs(value[4:])) + 8 * ar.eps) * ar.eps

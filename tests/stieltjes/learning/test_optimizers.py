@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from contour import AccuracyError
 from contour.numerics.arithmetic import FLOAT64, with_digits
+from stieltjes import MarchenkoPastur, functional
 from stieltjes.learning import GradientFlow, Isotropic, Optimizer, best_stop, predict, simulate
 from stieltjes.learning.optimizers import GradientDescent
 
@@ -199,3 +200,29 @@ def test_errors_cover_the_true_ones_next_to_the_largest_stable_rate(c, snr, mome
     rough, precise = predict(problem, t, method), predict(problem, t, method, digits=30)
     for name, error in rough.numerical_error.items():
         assert np.all(abs(getattr(precise, name) - getattr(rough, name)) <= error + 1e-30), name
+
+
+def test_the_filters_of_a_subclass_are_the_ones_used():
+    class Twice(GradientFlow):
+        def decay(self, z, t):
+            return super().decay(z, 2 * t)
+
+        def gain(self, z, t):
+            return super().gain(z, 2 * t)
+
+    assert predict(PROBLEM, 3, Twice()).test_mse == pytest.approx(predict(PROBLEM, 6).test_mse, rel=1e-12)
+
+
+@pytest.mark.parametrize("base", [Optimizer, GradientFlow])
+def test_a_users_filters_are_never_taken_to_be_bounded(base):
+    class Bump(base):
+        bounded = True
+
+        def decay(self, z, t):
+            return 1 + np.exp(-400 * (z - 1) ** 2) / 2**20
+
+        def gain(self, z, t):
+            return 0 * z
+
+    truth = functional(lambda z: Bump().decay(z, 1) ** 2, MarchenkoPastur(1)).value
+    assert predict(Isotropic(1, 1, 1), 1, Bump()).test_variance[0, 0] == pytest.approx(truth, rel=1e-12)

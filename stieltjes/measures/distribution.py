@@ -149,6 +149,8 @@ def _invert(masses: _Masses, mass: Array, unsure: Scalar) -> tuple[Array, Array]
     measure, band, ar = masses.measure, masses.band, masses.goal.ar
     lo, hi, s = (ar.number(np.full(len(mass), x)) for x in (0, 1, 0.5))
     x, error, todo = 0 * s, 0 * s, np.arange(len(mass))
+    # Any nearer to the edge, x may round onto it and show no density.
+    least = ar.mid(band.parameter(np.array([band.lo + min(measure.edge_error(band.lo), band.width / 4)]), ar))
     for _ in range(ar.bits):
         at, speed = band.at(s, ar)
         found, doubt = masses(s)
@@ -157,8 +159,8 @@ def _invert(masses: _Masses, mass: Array, unsure: Scalar) -> tuple[Array, Array]
         short = np.asarray(found < mass, dtype=bool)
         lo, hi = np.where(short, s, lo), np.where(short, hi, s)
         step = ar.mid(s * np.exp(np.log(mass / found) * found / (s * density * speed)))
-        s = np.where((step >= lo) & (step <= hi), step, ar.mid((lo + hi) / 2))
-        going = np.asarray(miss > doubt, dtype=bool)
+        s = np.maximum(np.where((step >= lo) & (step <= hi), step, ar.mid((lo + hi) / 2)), least)
+        going = np.asarray((miss > doubt) & (hi > least), dtype=bool)
         if not going.any():
             break
         todo, s, lo, hi, mass = (part[going] for part in (todo, s, lo, hi, mass))

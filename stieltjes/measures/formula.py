@@ -154,8 +154,10 @@ class FormulaMeasure(Measure):
         if not len(distance):
             return None
         values = self.values(edge + (distance if other > edge else -distance))
-        changed = np.flatnonzero(ar.abs(values - values[:1]) > ar.abs(values[:1]) / 2)
-        return distance[changed[0]] if len(changed) and changed[0] > 2 else None
+        change, size = ar.abs(values - values[0]), ar.abs(values[0])
+        first = np.argmax(change > size / 2)
+        # A logarithm creeps up to that change, and never levels off.
+        return distance[first] if first > 2 and change[first - 3] < size / 4 else None
 
     def ladder(self, limit: Scalar) -> Array:
         """Distances from an edge, which grow fourfold from the least that g can tell."""

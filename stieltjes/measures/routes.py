@@ -101,8 +101,9 @@ def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
     """Integrals of the density over the bands, plus the residues at the atoms."""
     ar, k, atoms = goal.ar, len(measure.mass), _present(measure.atoms(), f.over, goal.ar)
     bands, count = [b for b in measure.bands() if selected((b.lo, b.hi), f.over)], len(atoms.x)
-    # One call of f serves the atoms and the ends of the bands. Their middles tell its shape if those fail.
-    marks = [x for b in bands for x in (b.lo, b.hi, b.lo + b.width / 2) if not f.proven]
+    # One call of f serves the atoms and the ends of the bands. A point inside tells its shape if those fail,
+    # and is off centre because a removable singularity favours round numbers.
+    marks = [x for b in bands for x in (b.lo, b.hi, b.lo + b.width * 0.382) if not f.proven]
     values = f.values(np.concatenate([atoms.x, marks if marks or count else [sum(measure.bounds) / 2]]))
     shape, fixed = values[0].shape[:-1], _with_ones(values, ar)
     atol = (measure.variation * (goal.rtol + 1000 * ar.eps))[:, None].repeat(fixed.shape[1], axis=1)

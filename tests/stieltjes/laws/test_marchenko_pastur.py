@@ -13,7 +13,7 @@ from scipy.integrate import quad
 from contour import AccuracyError
 from contour.numerics.arithmetic import with_digits
 from contour.numerics.precision import Goal
-from stieltjes import MarchenkoPastur
+from stieltjes import MarchenkoPastur, functional
 from stieltjes.measures import distribution
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
@@ -153,3 +153,8 @@ def test_cdf_keeps_its_digits_to_within_rounding_of_either_edge(c, digits):
             bulk = (t + mpmath.sin(t) / r - (1 - r * r) / r**2 * angle) / (mpmath.pi * max(c, 1))
             truth = bulk + max(1 - 1 / c, 0)
             assert abs(found - truth) <= truth * mpmath.mpf(10) ** -(digits or 12)
+
+
+def test_f_may_raise_at_the_middle_of_a_band():
+    found = functional(lambda x: np.linalg.solve([[x - 1.5]], [x - 1.5])[0], MarchenkoPastur(0.5))
+    assert found.value == pytest.approx(1, rel=1e-12)

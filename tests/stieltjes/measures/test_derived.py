@@ -160,3 +160,14 @@ def test_a_point_in_the_tail_keeps_its_digits_among_many():
     with mpmath.workdps(30):
         truth = mpmath.quad(lambda t: mpmath.sqrt(t * (4 - t)), [0, x[0]]) / (2 * mpmath.pi)
     assert abs(law.cdf(x)[0] / truth - 1) < 1e-12
+
+
+def test_a_quantile_within_rounding_of_an_edge_is_that_edge():
+    assert Own(semicircle, (-2, 2)).ppf([1e-300, 1e-40]) == pytest.approx([-2, -2], rel=1e-14)
+
+
+def test_a_logarithm_at_an_edge_is_not_resolved_as_if_a_pole_were_near():
+    nodes = []
+    uniform = Own(lambda z: nodes.append(np.size(z)) or np.log(z - 1) - np.log(z), (0, 1))
+    assert uniform.ppf(1e-9) == pytest.approx(1e-9, rel=1e-12, abs=0)
+    assert sum(nodes) < 20_000, sum(nodes)

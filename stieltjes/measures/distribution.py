@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from contour.numerics.arithmetic import Array, Scalar
-from contour.numerics.precision import Estimate, Goal
+from contour.numerics.precision import Breakdown, Goal, brief
 from contour.quadrature.adaptive import adapt
 from contour.quadrature.band import Band, Position
 from contour.quadrature.panels import Arc, Samples
@@ -73,7 +73,7 @@ class _Masses:
             hard = np.asarray(error > self.goal.allowed(value) / 8, dtype=bool)
         for chunk in np.split(index := np.flatnonzero(hard), range(_CHUNK, len(index), _CHUNK)):
             if len(chunk):
-                value[chunk], error[chunk], *_ = self._integrals(s[chunk])
+                value[chunk], error[chunk] = self._checked(s[chunk])
         return value, error
 
     def _speed(self, s: Array) -> tuple[Array, Array]:
@@ -82,33 +82,49 @@ class _Masses:
         density, slack = self.measure.density(at)
         return (density * speed).reshape(s.shape), (slack * speed).reshape(s.shape)
 
-    def _integrals(self, ends: Array) -> Estimate:
+    def _checked(self, s: Array) -> tuple[Array, Array]:
+        """The stretches between the points must add up to the band, or one of them missed a narrow peak."""
+        ar, (whole, doubt) = self.goal.ar, self._whole
+        ends, place = np.unique(ar.mid(np.append(s, ar.number(1))), return_inverse=True)
+        value, error = self._integrals(ends) if len(ends) > 1 else self._whole
+        miss = np.maximum(ar.mid(ar.abs(value[-1:] - whole) - 2 * (error[-1:] + doubt)), ar.number(0))
+        return value[place[:-1]], error[place[:-1]] + miss
+
+    @cached_property
+    def _whole(self) -> tuple[Array, Array]:
+        return self._integrals(self.goal.ar.number([1]))
+
+    def _integrals(self, ends: Array) -> tuple[Array, Array]:
+        """The masses up to rising parameters, as running sums."""
         ar = self.goal.ar
+        starts = np.append(ar.number(0), ends[:-1])[:, None]
+        widths = ends[:, None] - starts
 
         def sample(s: Array) -> Samples:
-            values, noise = (x[None] * ends[:, None] for x in self._speed(np.outer(ends, s)))
+            values, noise = (x[None] * widths for x in self._speed(ar.mid(starts + widths * s)))
             return Samples(s, values, np.full((1, 1, len(s)), ar.number(1)), noise=noise)
 
-        return adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
+        found = adapt([Arc(sample, "open", 1, tame=True)], Goal(ar, 500 * ar.eps, 0))
+        return ar.mid(np.cumsum(found.value)), ar.mid(np.cumsum(found.error))
 
     @cached_property
     def _series(self) -> tuple[Scalar, Array, Scalar] | None:
         """a, b and the error for which the mass is a·s + Σ bₖ·sin(kπs), if that sum converges soon."""
-        ar, whole = self.goal.ar, self._integrals(self.goal.ar.number([1]))
+        ar, ((whole,), _) = self.goal.ar, self._whole
         for n in 4 * math.ceil(ar.digits) * 3 ** np.arange(5):
             values, noise = self._speed(ar.number(np.arange(1, 2 * n, 2)) / (2 * n))
             sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n)) / (2 * n))
             a = ar.real(ar.fft(np.append(values, values[::-1]))[:n] * ar.complex(cosine, -sine)) / n
             rounding = noise.sum() / n + ar.abs(a).sum() * (4 * ar.eps)
             if (tail := ar.abs(a[n * 3 // 4 :]).max()) < rounding:
-                miss = abs(a[0] / 2 - whole.value[0])  # It shows a feature that fell between the nodes.
+                miss = abs(a[0] / 2 - whole)  # It shows a feature that fell between the nodes.
                 waves = np.append(0 * a[0], a[1:] / (ar.number(np.arange(1, n)) * ar.pi))
                 return a[0] / 2, ar.mid(waves), ar.mid(rounding + tail + miss)
         return None
 
 
 def cdf(measure: Measure, x: Array, goal: Goal) -> tuple[Array, Array]:
-    ar, atoms = measure.ar, measure.atoms()
+    ar, atoms, x = measure.ar, measure.atoms(), np.append(x, measure.ar.number(np.inf))
     value = np.cumsum(np.append(ar.number(0), atoms.mass[0]))[np.searchsorted(atoms.x, x, side="right")]
     error = value * (4 * ar.eps)
     for band in measure.bands():
@@ -121,8 +137,14 @@ def cdf(measure: Measure, x: Array, goal: Goal) -> tuple[Array, Array]:
         error[inside] += np.add(*pdf(measure, x[inside], goal)) * measure.edge_error(x[inside])
         blur = measure.edge_error(band.lo)
         error[~inside & (ar.abs(x - band.lo) < blur)] += blur / min(band.width, band.left)
+    if not abs(missing := measure.mass[0] - value[-1]) <= 4 * error[-1] + 100 * ar.eps**0.7:
+        raise Breakdown(
+            f"Part of the spectrum was missed: its mass is off by {brief(missing)}. The density may have a"
+            " peak too narrow to be sampled.",
+            final=True,
+        )
     last = np.asarray(x >= measure.parts()[-1][1], dtype=bool)
-    return np.where(last, ar.number(1), np.minimum(ar.mid(value), ar.number(1))), error
+    return np.where(last, ar.number(1), np.minimum(ar.mid(value), ar.number(1)))[:-1], error[:-1]
 
 
 def ppf(measure: Measure, q: Array, goal: Goal) -> tuple[Array, Array]:

@@ -37,7 +37,7 @@ def _solve(system: System, z: Array, tolerance: Scalar, guess: Array) -> Solutio
     if system.ar is not FLOAT64:
         return newton(system, z, _from_float64(system, z), tolerance)
     if system.sketch is None and (len(z) < 16 or len(z) * system.cost < _OVERHEAD):
-        return newton(system, z, guess, tolerance)
+        return newton(system, z, guess, tolerance, bare=0 if guess is None else 8)
     return _in_waves(system, z, tolerance, guess)
 
 

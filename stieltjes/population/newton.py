@@ -25,13 +25,20 @@ class Step(NamedTuple):
     """The step that rounding alone would cause."""
 
 
-def step(system: System, z: Array, g: Array) -> Step:
-    ar, h = system.ar, 1 + g
-    kappa, size = system.shares / h, ar.abs(h)
-    first, second = system.traces(z, kappa)
+def step(system: System, z: Array, g: Array, bare: int = 0) -> Step:
+    """One step with its errors, after up to `bare` steps without, if the errors are most of the work."""
+    ar = system.ar
+    while True:
+        kappa = system.shares / (h := 1 + g)
+        first, second = system.traces(z, kappa)
+        feedback = second[:, 1:, 1:] * kappa[:, None] / h[..., None]
+        jacobian, residual = np.eye(g.shape[1], dtype=int) - feedback, (first[:, 1:] - g) / h
+        if not bare:
+            break
+        change = (inverses(jacobian, ar) * residual[:, None]).sum(axis=2)
+        g, bare = g + change * h, bare - 1 if abs(change).max() > 1e-6 else 0
     trace, square, mixed = first[:, 0], second[:, 0, 0], second[:, 1:, 0]
-    feedback = second[:, 1:, 1:] * kappa[:, None] / h[..., None]
-    jacobian, residual, drive = np.eye(g.shape[1], dtype=int) - feedback, (first[:, 1:] - g) / h, mixed / h
+    size, drive = ar.abs(h), mixed / h
 
     # Rounding acts like a shift of z, and like a relative change in each κ.
     load, gain = ar.abs(kappa).sum(axis=1), ar.abs(feedback)
@@ -123,15 +130,15 @@ def power_law(start: Array, g: Array, slope: Array, z: Array, ar: Arithmetic) ->
     return ar.mid((1 + g) * np.exp((np.log(z / start) * start)[:, None] * slope / (1 + g)) - 1)
 
 
-def newton(system: System, z: Array, guess: Array, tolerance: Scalar) -> Solution:
+def newton(system: System, z: Array, guess: Array, tolerance: Scalar, bare: int = 0) -> Solution:
     """From a guess, or from high above where there is none or it leads to another branch."""
     ar, descent = system.ar, _Descent(system, z, warm=guess is not None)
     g = descent.g.copy() if guess is None else ar.complex(guess)
     goal, active, solved = ar.log10(ar.number(tolerance)), np.arange(len(z)), []
     before, tries = np.full(len(z), np.inf), np.zeros(len(z), int)
     for _ in range(300 + ar.bits):
-        found, moved, left, noise = step(system, descent.position(active), g[active])
-        arrived = np.isinf(descent.height[active])
+        found, moved, left, noise = step(system, descent.position(active), g[active], bare)
+        bare, arrived = 0, np.isinf(descent.height[active])
         converged = (left < goal) | ((left < noise - 1) & (moved < noise / 2 - 1)) | (moved < noise + 0.5)
         if not arrived.all():  # On the way down it is enough to be sure of the branch.
             converged |= ~arrived & (moved < -1.3) & (left < _tilt(found, ar).min(axis=1) - 1.1)

@@ -100,7 +100,7 @@ class GeneralProblem(Problem):
 
     @cached_property
     def _contours(self) -> Recent:
-        return Recent(2)
+        return Recent(3)
 
     @cached_property
     def _limits(self) -> Recent:

@@ -228,9 +228,9 @@ def test_a_long_step_without_a_domain_need_not_be_stable_beyond_the_spectrum():
 def test_dense_classes_keep_the_digits_of_a_variance_that_has_fallen_far():
     rng = np.random.default_rng(0)
     roots, means = rng.standard_normal((2, 70, 280)), rng.standard_normal((2, 70))
-    covariances, t = roots @ roots.mT / 280, np.array([1e-2, 1, 1e3])
+    covariances, t = roots @ roots.mT / 280, np.array([1e-2, 1, 100])
     # In units a thousand times smaller, the start is so much longer.
-    curve = predict(GaussianMixture(1e3 * means, 1e6 * covariances, [140, 140], sigma2=1), t / 1e6)
+    curve = predict(GaussianMixture(1e3 * means, 1e6 * covariances, [140, 140], sigma2=70), t / 1e6)
     trained = predict(GaussianMixture(means, covariances, [140, 140]), np.inf)
     assert curve.test_variance[0].min() > 1e5
     assert curve.test_variance[-1] == pytest.approx(trained.test_variance[0], abs=1e-10)

@@ -238,6 +238,7 @@ def _outside(F: Integrand, shift: Fraction, height: Fraction, last: Fraction) ->
     path = _Hyperbola.design(float(height * last), 30, 4)
     count = min(math.ceil(72 / path.step), 5000)
     u = np.linspace(-1, 1, 2 * count + 1)
+    u[1::2] -= 0.236 / count  # Two rules, out of step. With even spacing they could agree on an alias.
     # Nodes are dense only near the vertex, where the corners of the half-strip are close.
     slope = min(count * path.step / 2, 36)
     z, dz = path.at(slope * u + (36 - slope) * u**5, FLOAT64)

@@ -118,3 +118,9 @@ def test_only_the_times_near_a_zero_get_more_digits():
 def test_the_error_covers_an_integrand_that_oscillates_only_near_the_axis(depth):
     found = invert_laplace(lambda z: np.exp(-depth * np.sqrt(z)) / z, 1, atol=1e-30)
     assert abs(found.value - mpmath.erfc(depth / 2)) <= found.error <= 1e-30
+
+
+@pytest.mark.parametrize("depth", [56, 70, 140])
+def test_an_oscillating_transform_is_not_taken_for_a_singular_one(depth):
+    found = invert_laplace(lambda z: np.exp(-depth * np.sqrt(z)) / z, 1, atol=1e-30)
+    assert abs(found.value - mpmath.erfc(depth / 2)) <= found.error <= 1e-30

@@ -65,8 +65,11 @@ class Band(NamedTuple):
         return math.asinh(2 * height / float(self.length))
 
     def within(self, left: Scalar, right: Scalar) -> "Band":
-        """The same interval with further singularities."""
-        return self._replace(left=min(self.left, left), right=min(self.right, right))
+        """The same interval with further singularities. No map can remove one that is not outside it."""
+        left, right = (
+            min(old, new) if new > 0 else old for old, new in [(self.left, left), (self.right, right)]
+        )
+        return Band(self.lo, self.width, left, right)
 
 
 FAR = 2**40

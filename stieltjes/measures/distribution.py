@@ -62,18 +62,18 @@ class _Masses:
         self.measure, self.band, self.goal = measure, band, goal
 
     def __call__(self, s: Array) -> tuple[Array, Array]:
-        if known := self.measure.partial_masses(self.band, s):
-            return known
         ar, hard = self.goal.ar, np.ones(len(s), bool)
         value, error = np.full((2, len(s)), ar.number(0))
-        if len(s) > _FEW and self._series:
+        if known := self.measure.partial_masses(self.band, s):
+            (value, error), hard = known, np.asarray(known[1] == ar.number(math.inf), dtype=bool)
+        elif len(s) > _FEW and self._series:
             mean, waves, error[:] = self._series
             sine, cosine = ar.sin_cos_pi(s)
             value = ar.mid(mean * s + ar.imag(polyval(ar.complex(cosine, sine), waves)))
             hard = np.asarray(error > self.goal.allowed(value) / 8, dtype=bool)
-        for chunk in np.split(index := np.flatnonzero(hard), range(_CHUNK, len(index), _CHUNK)):
-            if len(chunk):
-                value[chunk], error[chunk] = self._checked(s[chunk])
+        index = np.flatnonzero(hard)
+        for chunk in (index[start : start + _CHUNK] for start in range(0, len(index), _CHUNK)):
+            value[chunk], error[chunk] = self._checked(s[chunk])
         return value, error
 
     def _speed(self, s: Array) -> tuple[Array, Array]:

@@ -60,7 +60,10 @@ class Measure(ABC):
         return jump / self.ar.pi, error / self.ar.pi
 
     def partial_masses(self, band: Band, ends: Array) -> tuple[Array, Array] | None:
-        """The mass of a band up to each of the parameters `ends`, and its error, if there is a formula."""
+        """The mass of a band up to each of the parameters `ends`, and its error, if there is a formula.
+
+        An infinite error asks for a quadrature there.
+        """
         return None
 
     def edge_error(self, edge: Scalar) -> Scalar:

@@ -106,8 +106,8 @@ class Spectrum(Measure):
         x = np.where(ends < 1, ar.mid(band.at(ends, ar)[0].x), above)
         mass, error = self._mass_below(x)
         start, doubt = self._mass_below(np.array([below])) if below > 0 else (self.nullity, 0)
-        if dense and np.any(error + doubt > mass * (2000 * ar.eps)):
-            return None  # The formula cancels in the lower tail, where only a quadrature keeps the digits.
+        if dense:  # The formula cancels in the lower tail, where only a quadrature keeps the digits.
+            error[error + doubt > mass * (2000 * ar.eps)] = np.inf
         return ar.mid(mass - start), ar.mid(error + doubt)
 
     def _mass_below(self, x: Array) -> tuple[Array, Array]:

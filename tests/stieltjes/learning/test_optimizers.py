@@ -226,3 +226,15 @@ def test_a_users_filters_are_never_taken_to_be_bounded(base):
 
     truth = functional(lambda z: Bump().decay(z, 1) ** 2, MarchenkoPastur(1)).value
     assert predict(Isotropic(1, 1, 1), 1, Bump()).test_variance[0, 0] == pytest.approx(truth, rel=1e-12)
+
+
+@pytest.mark.parametrize("left", [0, 0.25, 10])
+@pytest.mark.parametrize("c", [0.25, 1])
+def test_a_domain_that_starts_within_the_spectrum_is_only_a_poor_guide(left, c):
+    class Misguided(Flow):
+        def domain(self, t):
+            return left, None
+
+    problem = Isotropic(c, 4, 0.1)
+    found = predict(problem, 40, Misguided(np.exp))
+    assert found.test_mse == pytest.approx(predict(problem, 40).test_mse, rel=1e-12)

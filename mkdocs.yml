@@ -25,6 +25,7 @@ nav:
       - accuracy.md
       - limits.md
       - benchmarks.md
+      - survey.md
       - architecture.md
   - reference.md
 markdown_extensions:

@@ -101,8 +101,8 @@ def test_commuting_matrices_need_no_inversion():
     turn, spectra = np.linalg.qr(rng.standard_normal((200, 200)))[0], rng.uniform(0.1, 3, (2, 200))
     law, a = Mixture([turn * x @ turn.T for x in spectra], [100, 300]), rng.standard_normal(200)
     assert isinstance(law.classes.system(FLOAT64), Diagonal)
-    truth = functional(np.log, Mixture(list(spectra), [100, 300]), a @ turn).value
-    assert functional(np.log, law, a).value == pytest.approx(truth, rel=1e-11)
+    truth = functional(np.log1p, Mixture(list(spectra), [100, 300]), a @ turn).value
+    assert functional(np.log1p, law, a).value == pytest.approx(truth, rel=1e-11)
 
 
 def test_solved_nodes_cost_no_new_inversion(monkeypatch):

@@ -229,8 +229,7 @@ def require_analytic(f: Integrand, seen: Census, ar: Arithmetic) -> None:
 def _ring(f: Integrand, center: Scalar, radius: Scalar, order: int, ar: Arithmetic) -> _Ring:
     """Round a lone root at u = d, log(f/u^order) has the coefficient −order·d^k/k at the frequency −k."""
     turns = ar.number(np.arange(_RING)) * 2 / _RING
-    sine, cosine = ar.sin_cos_pi(turns)
-    logs = logarithm(f, ar.complex(cosine, sine) * radius + center, ar)
+    logs = logarithm(f, ar.exp_i_pi(turns) * radius + center, ar)
     logs = logs - ar.complex(ar.number(0), turns * order * ar.pi)
     logs = ar.mid(logs - logs[0])
     laps = np.round(FLOAT64.number(ar.imag(logs)) / math.tau)

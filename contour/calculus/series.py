@@ -334,8 +334,7 @@ class Laurent:
 
 
 def _direction(turns: Array, ar: Arithmetic) -> Array:
-    sine, cosine = ar.sin_cos_pi(2 * turns)
-    return ar.mid(ar.complex(cosine, sine))
+    return ar.mid(ar.exp_i_pi(2 * turns))
 
 
 def _agree(inner: _Spectrum, outer: _Spectrum, ar: Arithmetic) -> bool:

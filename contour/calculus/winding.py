@@ -132,7 +132,7 @@ class _Logarithm:
         z, dz, values = self._evaluate(ar.number(s))
         nudge = ar.eps * (ar.abs(z) + ar.abs(dz)) * 4
         change = ar.abs(np.expm1(logarithm(f, z + nudge, ar) - values))
-        change = np.where(ar.finite(change), change, ar.number(0)) + ar.abs(values) * ar.eps
+        change = ar.or_zero(change) + ar.abs(values) * ar.eps
         self.noise, self.slip = np.sort(ar.mid(change))[len(s) * 7 // 8] / 4, change[0] + change[-1]
         """The rounding error in log f at most points, and at the ends, where edges meet only to rounding."""
         self._learn(s, values)

@@ -120,6 +120,11 @@ class Arithmetic(ABC):
     def log10(self, x: Array) -> Array:
         """log₁₀|x| in float64, whose range holds it even where it does not hold x."""
 
+    def exp_i_pi(self, x: Array) -> Array:
+        """The points exp(iπx) of the unit circle, for real x."""
+        sine, cosine = self.sin_cos_pi(x)
+        return self.complex(cosine, sine)
+
     def or_zero(self, x: Array) -> Array:
         """x with 0 in the place of whatever is not finite."""
         return np.where(self.finite(x), x, self.number(0))

@@ -115,11 +115,11 @@ class _Mesh:
         self._whole(trapezoid, self._sample(trapezoid.nodes))
 
     def _whole(self, trapezoid: Rule, samples: Samples) -> None:
-        self.spans, self.rule, self.samples = _WHOLE, trapezoid, samples
+        self.spans, self.samples = _WHOLE, samples
         self.panels = sums(self.arc, _WHOLE, trapezoid, samples, self.ar)
 
     def _triple(self, old: Samples) -> None:
-        finer = rule(self.arc.kind, 3 * self.rule.n, self.ar, self.probes)
+        finer = rule(self.arc.kind, 3 * (len(old.z) - len(self.probes)), self.ar, self.probes)
         index = np.arange(len(finer.nodes))
         fresh = (index % 3 != 1) & (index < finer.n)
         order = np.argsort(np.concatenate([index[~fresh], index[fresh]]))

@@ -187,8 +187,7 @@ def _roughest(f: Values, x: Array, ar: Arithmetic) -> Array:
     """The few points at which f has its largest sixth differences."""
     if len(x) < 7:
         return x
-    values = rows(f(x))
-    values = np.where(ar.finite(values), values, ar.number(0))
+    values = ar.or_zero(rows(f(x)))
     bumps = ar.abs(np.diff(values, 6)) / (ar.abs(values).max(axis=1, keepdims=True) + ar.tiny)
     return x[3 + np.argsort(ar.mid(bumps).max(axis=0))[-6:]]
 

@@ -64,11 +64,8 @@ def rule(kind: Kind, n: int, ar: Arithmetic, places: tuple[float, ...] = PROBES)
             weights = _fejer(n, ar)
         cardinal = sign * sine / (probe_cosine - cosine)
     matrix, scale = np.full((2 + len(probes), n + len(probes)), ar.number(0)), ar.number(reach)
-    matrix[0, :n], matrix[1, :n], matrix[2:, :n] = (
-        weights,
-        coefficients,
-        cardinal * (scale / cardinal.sum(axis=1))[:, None],
-    )
+    matrix[0, :n], matrix[1, :n] = weights, coefficients
+    matrix[2:, :n] = cardinal * (scale / cardinal.sum(axis=1))[:, None]
     np.fill_diagonal(matrix[2:, n:], -scale)
     start = (1 + cosine) / (sine * (n * sign))
     return Rule(np.concatenate([s, probes]), n, weights, matrix, kind, np.array([start, start[::-1]]))
@@ -85,7 +82,6 @@ def _sines(n: int, ar: Arithmetic) -> Array:
 def _fejer(n: int, ar: Arithmetic) -> Array:
     """Fejér's first weights by one Fourier transform: Waldvogel (2006)."""
     k = np.arange((n + 1) // 2)
-    sine, cosine = ar.sin_cos_pi(ar.number(k) / n)
-    moments = ar.complex(cosine, -sine) * (ar.number(2) / ar.number(1 - 4 * k * k))
+    moments = ar.conj(ar.exp_i_pi(ar.number(k) / n)) * (ar.number(2) / ar.number(1 - 4 * k * k))
     moments[0] /= 2
     return ar.real(ar.fft(np.concatenate([moments, 0 * moments[: n // 2]]))) / n

@@ -1,7 +1,7 @@
 """A functional in the terms of `contour.study`, which knows no laws."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from contour.studies.trials import Subject
 from stieltjes.functionals.first_order import functional
 from stieltjes.laws.protocol import DeterministicEquivalent
 from stieltjes.matrices.forms import form_of
-from stieltjes.measures.measure import Measure
 
 
 def subject_of(
@@ -27,12 +26,7 @@ def subject_of(
 ) -> Subject:
     """−(1/2πi)∮ f·m dz. The true value is that of `functional`, so a path that misses an atom shows up."""
     form, value = form_of(a, b, trace), partial(functional, f, law, a, b, trace=trace, over=over)
-    measures: dict[Arithmetic, Measure] = {}
-
-    def measure(ar: Arithmetic) -> Measure:
-        if ar not in measures:
-            measures[ar] = law.measure(ar, form)
-        return measures[ar]
+    measure = cache(partial(law.measure, form=form))
 
     def weight(z: Array, ar: Arithmetic) -> Array:
         return measure(ar).transform(z)[0][0] * ar.complex(ar.number(0), 1 / (2 * ar.pi))

@@ -50,7 +50,7 @@ class DerivedMeasure(FormulaMeasure):
         cell = np.flatnonzero(inside[1:] != inside[:-1])
         edges, blur = self.edges_between(grid[cell + inside[cell]], grid[cell + ~inside[cell]], ar.bits + 30)
         self._blur = 4 * blur.max(initial=ar.number(0))
-        atoms = self._declared if len(self._declared.x) else self._poles(grid, m, edges, edges)
+        atoms = self._declared if len(self._declared.x) else self._poles(grid, m, edges)
         remedy = "Check the law's bounds, its point masses and the branch of its transform."
         return self.audited(edges, atoms, self.mass, 10 * ar.eps**0.7, remedy)
 
@@ -63,10 +63,11 @@ class DerivedMeasure(FormulaMeasure):
         even = ar.mid(ar.number(np.arange(-1, GRID + 1) + 0.4142) * (width / GRID) + lo)
         return np.unique(np.concatenate([even, ladders[(ladders > lo) & (ladders < hi)]]))
 
-    def _poles(self, grid: Array, m: Array, edges: Array, crowded: Array) -> Atoms:
-        """The falls of m on the grid, which is first refined round some places where a pole may hide."""
+    def _poles(self, grid: Array, m: Array, edges: Array, crowded: Array = None) -> Atoms:
+        """The falls of m on a grid refined round the edges, and once more round any `crowded` poles."""
         ar, ladder = self.ar, self.ladder(8 * self.radius / GRID)
-        if len(near := ar.mid(np.add.outer(crowded, [ladder, -ladder])).ravel()):
+        places = edges if crowded is None else crowded
+        if len(near := ar.mid(np.add.outer(places, [ladder, -ladder])).ravel()):
             grid, order = np.unique(np.append(grid, near), return_index=True)
             m = np.append(m, self.values(near))[order]
         gap, real = ~self.jumps(m, ar.eps**0.75), ar.mid(ar.real(m))
@@ -80,7 +81,7 @@ class DerivedMeasure(FormulaMeasure):
         y = np.where(ar.abs(centre) <= blur, self.size, ar.abs(x)) * ar.eps**0.55
         slack = np.maximum(slack, ar.mid(mass - y * ar.imag(self.values(x, y))))
         lone = (slack < mass / 100) & (ar.abs(x - centre) < blur + ar.abs(x) * (8 * ar.eps))
-        if crowded is edges and not lone.all():
+        if crowded is None and not lone.all():
             return self._poles(grid, m, edges, x[~lone])
         # Unlike a circle, bisection keeps the digits of a small x, unless rounding within m moves the pole.
         step, rounding = x * 2.0**-40, ar.abs(x) * (8 * ar.eps)

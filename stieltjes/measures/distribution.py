@@ -68,8 +68,7 @@ class _Masses:
             (value, error), hard = known, np.asarray(known[1] == ar.number(math.inf), dtype=bool)
         elif len(s) > _FEW and self._series:
             mean, waves, error[:] = self._series
-            sine, cosine = ar.sin_cos_pi(s)
-            value = ar.mid(mean * s + ar.imag(polyval(ar.complex(cosine, sine), waves)))
+            value = ar.mid(mean * s + ar.imag(polyval(ar.exp_i_pi(s), waves)))
             hard = np.asarray(error > self.goal.allowed(value) / 8, dtype=bool)
         index = np.flatnonzero(hard)
         for chunk in (index[start : start + _CHUNK] for start in range(0, len(index), _CHUNK)):
@@ -113,8 +112,8 @@ class _Masses:
         ar, ((whole,), _) = self.goal.ar, self._whole
         for n in 4 * math.ceil(ar.digits) * 3 ** np.arange(5):
             values, noise = self._speed(ar.number(np.arange(1, 2 * n, 2)) / (2 * n))
-            sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n)) / (2 * n))
-            a = ar.real(ar.fft(np.append(values, values[::-1]))[:n] * ar.complex(cosine, -sine)) / n
+            shift = ar.conj(ar.exp_i_pi(ar.number(np.arange(n)) / (2 * n)))
+            a = ar.real(ar.fft(np.append(values, values[::-1]))[:n] * shift) / n
             rounding = noise.sum() / n + ar.abs(a).sum() * (4 * ar.eps)
             if (tail := ar.abs(a[n * 3 // 4 :]).max()) < rounding:
                 miss = abs(a[0] / 2 - whole)  # It shows a feature that fell between the nodes.

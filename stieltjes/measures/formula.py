@@ -100,8 +100,7 @@ class FormulaMeasure(Measure):
     def laurent(self, center: Scalar, radius: Scalar) -> tuple[Array, Scalar]:
         """∫ ((x − center)/radius)^k dμ within a circle, and its error, if all is clear by a factor of 2."""
         ar, n = self.ar, self.ar.bits // 2 + MOMENTS + 4
-        sine, cosine = ar.sin_cos_pi(ar.number(np.arange(1, 2 * n, 2)) / (2 * n))
-        turn = ar.complex(cosine, sine)
+        turn = ar.exp_i_pi(ar.number(np.arange(1, 2 * n, 2)) / (2 * n))
         (values,), (slack,) = self.transform(turn * radius + center)
         sums = ar.real(np.cumprod([turn] * MOMENTS, axis=0) @ values) * (-radius / n)
         return ar.mid(sums), ar.mid(slack.sum() * radius / n)

@@ -116,7 +116,7 @@ def collapsed(f: Integrand, measure: Measure, goal: Goal) -> Estimate:
             _arc(f, measure, band, goal, resolution, fixed[..., count + 3 * i :][..., :2])
             for i, band in enumerate(bands)
         ]
-        found = adapt(arcs, Goal(ar, goal.rtol, atol.ravel(), goal.patience), value.ravel())
+        found = adapt(arcs, goal._replace(atol=atol.ravel()), value.ravel())
         value, error = found.value.reshape(k, -1), found.error.reshape(k, -1) + error
     found = Estimate(ar.narrow(value), error, found.evaluations + count, trouble=found.trouble)
     return _finish(found, shape, f, measure, goal)
@@ -188,8 +188,8 @@ def _arc(f: Integrand, measure: Measure, band: Band, goal: Goal, resolution: flo
         nodes = max(nodes, resolution * math.sqrt(2.5 + float(band.length)))
     cuts = [band.parameter(x, ar) for x in f.points if band.lo < x < band.hi]
     kind: Kind = "open" if singular else "even"
-    known = (rate, None) if f.proven else (0, ends)
-    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, None, f.tame, *known)
+    rate, ends = (rate, None) if f.proven else (0, ends)
+    return Arc(sample, kind, 4 * math.ceil(nodes / 4), cuts, tame=f.tame, rate=rate, ends=ends)
 
 
 def around(f: Integrand, measure: Measure, goal: Goal, path: Path | None = None) -> Estimate:

@@ -235,8 +235,7 @@ class Weighted(Spectrum):
     def _residue(self, x: Scalar, radius: Scalar) -> tuple[Scalar, Scalar]:
         """The mass of an atom that is four radii from anything else: the trapezoid rule gains 16 a node."""
         ar, n = self.ar, math.ceil(self.ar.bits / 4) + 1
-        sine, cosine = ar.sin_cos_pi(ar.number(np.arange(n) + 0.5) / n)
-        z = ar.mid(ar.complex(cosine, sine) * radius + x)
+        z = ar.mid(ar.exp_i_pi(ar.number(np.arange(n) + 0.5) / n) * radius + x)
         (m,), (error,) = self.transform(z)
         doubt = radius * (error + ar.abs(m) * (x / radius + 4) * ar.eps).sum() / n
         return ar.real((x - z) @ m) / n, doubt + self.variation[0] * ar.eps

@@ -17,9 +17,9 @@ from contour.numerics.arguments import exact
 from contour.numerics.arithmetic import FLOAT64, Arithmetic, Array, Scalar
 from contour.numerics.extrapolation import limit_at_zero
 from contour.numerics.precision import Breakdown, Goal
-from contour.quadrature.band import band
+from contour.quadrature.band import Band, band
 from contour.quadrature.cauchy import Target, Tolerance, fit
-from contour.quadrature.rational import Region, Rule, bounded_region
+from contour.quadrature.rational import Rule, bounded_region
 from stieltjes.learning.fields import Field, Fields
 from stieltjes.learning.problem import Problem, Training
 from stieltjes.measures.kernels import Sampled, double, sampled, single
@@ -159,7 +159,7 @@ class GeneralProblem(Problem):
 
         So rounding falls with a variance that has decayed, and does not stay at the size of the start's.
         """
-        ar, hull = system.ar, self._region(training, system.ar).hull
+        ar, hull = system.ar, self._hull(training, system.ar)
         target = Target([(hull.lo, hull.hi)], (), training.domain(ar))
         tolerance = Tolerance(digits, self._units(training) * (10**-digits + 8 * ar.eps))
         rule = fit(lambda z: [self._filters(z, training, ar)], target, tolerance, ar, tame=True)
@@ -174,7 +174,7 @@ class GeneralProblem(Problem):
     def _fit(self, system: System, training: Training, digits: float) -> tuple[Rule, Sampled]:
         """A rule for all times up to the horizon, with a little to spare so that other grids can use it."""
         ar, aim, least, best = system.ar, digits + 1, np.inf, None
-        region = self._region(training, ar)
+        region = bounded_region(_remains(training, ar), self._hull(training, ar), ar)
         for _ in range(8):
             if not (rule := region.rule(min(aim, ar.digits - 0.5), ar)):
                 break
@@ -196,29 +196,20 @@ class GeneralProblem(Problem):
             final=True,
         )
 
-    def _region(self, training: Training, ar: Arithmetic) -> Region:
-        """Where the filters stay bounded round the spectrum, at times up to the horizon."""
-        optimizer, times = training.optimizer, [training.horizon / 10**power for power in (0, 2, 4)]
-        ladder = training._replace(t=np.array([*map(math.ceil, times)] if optimizer.discrete else times))
-        ridge = ar.number(exact("ridge", optimizer.ridge))
-
-        def remains(z: Array) -> Array:
-            """What is left of the start, and what is yet to be learnt. Most methods make them equal."""
-            decay, gain = ladder.filters(z, ar)
-            return np.vstack([decay, 1 - (z + ridge) * gain])
-
+    def _hull(self, training: Training, ar: Arithmetic) -> Band:
+        """The interval to go round, with the clearances that the optimiser's domain allows."""
         (lo, hi), (left, right) = self.reach(ar), training.domain(ar)
         # A long step leaves no room for a loose bound, whether or not the optimiser's domain says so.
         if right is not None and hi + (hi - lo) / 8 > right:
             hi = min(hi, ar.mid(ar.number(self.top) * 0.99 + right * 0.01))
-        elif right is None and not np.all(ar.abs(remains(ar.complex(np.array([hi])))) < 2):
+        elif right is None and not np.all(ar.abs(_remains(training, ar)(ar.complex(np.array([hi])))) < 2):
             hi = min(hi, ar.number(self.top * 1.001))
         # Nodes much further off than the spectrum is wide would gain little, and their kernels cancel.
         clearance = hi - lo if left is None or left >= lo else min(lo - left, hi - lo)
         hull = band(lo, ar.mid(hi - lo), clearance, None if right is None else right - hi)
         if not ar.finite(hull.length):
             raise OverflowError("The spectrum is too wide for float64.")
-        return bounded_region(remains, hull, ar)
+        return hull
 
     def _filters(self, z: Array, training: Training, ar: Arithmetic) -> Array:
         """A block of rows for each filter."""
@@ -292,6 +283,19 @@ class GeneralProblem(Problem):
         limits = np.array(limit_at_zero(flattened, start, start / (100 * ar.number(self.classes.n)), aim))
         parts = np.split(limits, np.cumsum([x[0].size for x in terms.values()])[:-1], axis=1)
         return _summed({name: x.reshape(terms[name].shape) for name, x in zip(terms, parts, strict=True)})
+
+
+def _remains(training: Training, ar: Arithmetic) -> Callable[[Array], Array]:
+    """What is left of the start, and what is yet to be learnt, at a few times up to the horizon."""
+    optimizer, times = training.optimizer, [training.horizon / 10**power for power in (0, 2, 4)]
+    ladder = training._replace(t=np.array([*map(math.ceil, times)] if optimizer.discrete else times))
+    ridge = ar.number(exact("ridge", optimizer.ridge))
+
+    def remains(z: Array) -> Array:
+        decay, gain = ladder.filters(z, ar)
+        return np.vstack([decay, 1 - (z + ridge) * gain])  # Most methods make the two equal.
+
+    return remains
 
 
 def _summed(terms: dict[str, Array]) -> Fields:
